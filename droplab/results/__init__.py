@@ -1,0 +1,1 @@
+"""The public functions: check the arguments, compute on plain arrays, attach labels."""

@@ -1,0 +1,1 @@
+"""Exact results on plain arrays. Nothing here draws a mask."""
