@@ -1,0 +1,134 @@
+"""The look that every figure of the book shares."""
+
+import base64
+import io
+import re
+from types import MappingProxyType
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+#: One colour for each role, from the colour-blind-safe palettes of Okabe and Ito and of Tol.
+COLORS = MappingProxyType(
+    {
+        "truth": "#000000",
+        "target": "#D55E00",
+        "ols": "#009E73",
+        "iterates": "#2B8CCB",
+        "theory": "#16305B",
+        "bound": "#882255",
+        "ridge": "#E69F00",
+        "average": "#CC79A7",
+        "shared": "#2B8CCB",
+        "per_row": "#AA4499",
+        "simplified": "#8A8A1E",
+        "muted": "#8B929C",
+    }
+)
+INK = "#2A2F36"
+DENSITY = 2  # picture pixels for each pixel of the page, as on a dense screen
+_CYCLE = ("iterates", "target", "ols", "ridge", "average", "theory", "simplified", "bound", "muted")
+_LOOK: Any = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": COLORS["muted"],
+    "axes.facecolor": "white",
+    "axes.formatter.limits": (-4, 5),
+    "axes.grid": True,
+    "axes.labelcolor": INK,
+    "axes.prop_cycle": mpl.cycler(color=[COLORS[role] for role in _CYCLE]),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 10.5,
+    "grid.color": "#EDEDED",
+    "legend.columnspacing": 1.2,
+    "legend.fontsize": 10,
+    "legend.frameon": False,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.3,
+    "text.color": INK,
+}
+
+
+class Panel(Axes):
+    """Axes whose legend has the book's look, with matplotlib's global settings left alone."""
+
+    def legend(self, *args: Any, **kwargs: Any) -> Any:
+        with mpl.rc_context(_LOOK):
+            return super().legend(*args, **kwargs)
+
+
+class BookFigure(Figure):
+    """A figure that shows itself in a notebook as a small, sharp PNG with alt text."""
+
+    alt = ""
+
+    def pixels(self) -> Image.Image:
+        """What the canvas holds now, without a copy."""
+        canvas: Any = self.canvas
+        size = canvas.get_width_height()
+        return Image.frombuffer("RGBX", size, canvas.buffer_rgba(), "raw", "RGBX", 0, 1)
+
+    def bundle(self) -> tuple[dict[str, str], dict[str, Any]]:
+        """What the canvas holds now, as a notebook's output and its metadata."""
+        picture, file = self.pixels().convert("RGB"), io.BytesIO()
+        picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(file, "png")
+        png = base64.b64encode(file.getvalue()).decode()
+        described = {"width": picture.width // DENSITY, "alt": self.alt}
+        return {"image/png": png, "text/plain": "<Figure>"}, {"image/png": described}
+
+    def _ipython_display_(self) -> None:  # outranks the formatter that pyplot registers
+        from IPython.display import display
+
+        self.canvas.draw()
+        data, metadata = self.bundle()
+        display(data, metadata=metadata, raw=True)
+
+
+def figure(
+    *panels: tuple[str, str, str], alt: str = "", height: float = 3.7, columns: int | None = None
+) -> tuple[BookFigure, Any]:
+    """A figure in the book's look, and an array of its axes, one for each panel.
+
+    A panel is (title, x label, y label); a long title is wrapped. Panels stand in one row, or in
+    rows of `columns`, each `height` inches high. `alt` is the alt text, by default the titles.
+    Pyplot never sees the figure: make it a cell's last expression to show it.
+
+    >>> fig, (ax,) = figure(("The error falls", "step k", "error"))
+    >>> _ = ax.plot([4, 2, 1], color=COLORS["theory"])
+    >>> fig.alt
+    'The error falls'
+    """
+    if not panels:
+        raise ValueError("figure needs one or more panels, each (title, x label, y label).")
+    columns = columns or len(panels)
+    rows, width = -(-len(panels) // columns), 8.6 if columns > 1 else 6.2
+    with mpl.rc_context(_LOOK):
+        fig = BookFigure((width, height * rows), 100 * DENSITY, facecolor="white")
+        fig.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
+        FigureCanvasAgg(fig)
+        grid = fig.add_gridspec(rows, columns)
+        for place, (title, xlabel, ylabel) in enumerate(panels):
+            ax = fig.add_subplot(grid[place], axes_class=Panel, xlabel=xlabel, ylabel=ylabel)
+            letters = int(11.2 * (width / columns - 0.85))
+            ax.set_title(_wrap(title, letters), loc="left", size=10.5, weight="bold", color=INK)
+            ax.tick_params(which="both", color=COLORS["muted"], labelcolor=INK, labelsize=9.5)
+    fig.alt = alt or ". ".join(title for title, _, _ in panels)
+    return fig, np.array(fig.axes)
+
+
+def _wrap(title: str, letters: int) -> str:
+    """Break a title into lines, never inside a formula, which counts as about a third as long."""
+    if "\n" in title:
+        return title
+    text, used = "", 0
+    for word in re.findall(r"(?:\$[^$]*\$|\S)+", title):
+        length = 1 + (len(word) // 3 if "$" in word else len(word))
+        fits = used + length <= letters + 1
+        text, used = text + (" " if fits else "\n") + word, used * fits + length
+    return text.strip()
