@@ -1,0 +1,36 @@
+"""What holds for every test: seeded properties, what nbval compares, and the skip policy."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+from nbval.plugin import IPyNbCell
+from run_notebooks import is_live_only
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if anything is skipped")
+
+
+def pytest_itemcollected(item):
+    """Have nbval compare printed results only.
+
+    HTML holds random ids, and whether a progress bar appears depends on the machine's speed.
+    """
+    if isinstance(item, IPyNbCell):
+        compare = item.compare_outputs
+        ignored = (*item.parent.skip_compare, "text/html", "image/svg+xml")
+        item.compare_outputs = lambda fresh, saved: compare(
+            [output for output in fresh if not is_live_only(output)], saved, ignored
+        )
+
+
+def pytest_sessionfinish(session):
+    # The reporter's count includes whole modules skipped while they were being collected.
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        reporter.write_line("\nFAILED: --no-skips is set, and something was skipped.", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
