@@ -1,7 +1,33 @@
 """Dropout in linear regression: simulations and exact theory as labelled xarray datasets."""
 
 from droplab import examples
+from droplab.frameworks import from_framework, to_framework
+from droplab.masks import mask_average
 from droplab.problem import Problem
+from droplab.results.advice import advise
+from droplab.results.asymptotic import limit, stability
+from droplab.results.operator import SecondMomentMap
+from droplab.results.simulated import compare, simulate
+from droplab.results.static import cross_validate, estimators
+from droplab.results.stepwise import bounds, moments, risk
 from droplab.version import __version__
 
-__all__ = ["Problem", "__version__", "examples"]
+__all__ = [
+    "Problem",
+    "SecondMomentMap",
+    "__version__",
+    "advise",
+    "bounds",
+    "compare",
+    "cross_validate",
+    "estimators",
+    "examples",
+    "from_framework",
+    "limit",
+    "mask_average",
+    "moments",
+    "risk",
+    "simulate",
+    "stability",
+    "to_framework",
+]

@@ -1,0 +1,54 @@
+"""Convert between droplab's (p, alpha) and the (rate, lr) of PyTorch and Keras."""
+
+from typing import Any
+
+import numpy as np
+
+from droplab.arguments import (
+    keep_probabilities,
+    numbers,
+    positive,
+    step_sizes,
+    whole_numbers,
+)
+
+
+def from_framework(rate: Any, lr: Any, n: int) -> tuple[Any, Any]:
+    r"""The keep probability and step size that a framework's dropout rate and learning rate mean.
+
+    .. math:: p = 1 - \text{rate}, \qquad \alpha = \frac{2\,\text{lr}}{n p^2}
+
+    This assumes inverted dropout, the mean squared error over all n rows, and plain gradient
+    descent. The layer's weights are then :math:`p\beta`.
+
+    >>> from_framework(rate=0.75, lr=0.1, n=100)
+    (0.25, 0.032)
+    """
+    rates = numbers("rate", rate)
+    for value in rates[~((rates >= 0) & (rates < 1))].flat:
+        raise ValueError(
+            f"rate={value:g} is not allowed. rate is the probability of dropping a feature, in [0, 1)."
+        )
+    p = 1 - rates
+    alpha = 2 * positive("lr", lr, "the optimiser's learning rate") / (_rows(n) * p**2)
+    return _plain(p), _plain(alpha)
+
+
+def to_framework(p: Any, alpha: Any, n: int) -> tuple[Any, Any]:
+    r"""The (rate, lr) to give PyTorch or Keras: the inverse of :func:`from_framework`.
+
+    .. math:: \text{rate} = 1 - p, \qquad \text{lr} = \alpha n p^2 / 2
+
+    >>> to_framework(p=0.25, alpha=0.032, n=100)
+    (0.75, 0.1)
+    """
+    keep = keep_probabilities(p)
+    return _plain(1 - keep), _plain(step_sizes(alpha) * _rows(n) * keep**2 / 2)
+
+
+def _rows(n: int) -> Any:
+    return whole_numbers("n", n, "the number of rows", least=1)
+
+
+def _plain(values: Any) -> Any:
+    return values if np.ndim(values) else float(values)

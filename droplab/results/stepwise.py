@@ -1,0 +1,178 @@
+"""Exact results at each step of gradient descent with dropout."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from droplab.arguments import coefficients, flag
+from droplab.problem import Problem
+from droplab.results.grid import FEWER_STEPS, Grid
+from droplab.results.sweep import over_p, require_matrices, warn_if_not_unique
+from droplab.theory.inequalities import RESULTS, inequalities
+from droplab.theory.matrices import diagonal
+from droplab.theory.schemes import Scheme, Shared
+from droplab.theory.trajectory import Trajectory
+
+_SMALLER = f"{FEWER_STEPS}, or use a smaller grid."
+
+
+def moments(
+    problem: Problem,
+    p: Any,
+    alpha: Any,
+    steps: Any,
+    *,
+    start: Any = None,
+    scheme: str = "shared",
+    average: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    r"""The exact mean and second moment of the dropout iterate at each step, with no sampling.
+
+    With :math:`e_k = \tilde\beta_k - \tilde\beta` and :math:`A_k = \mathbb{E}[e_k e_k^\top]`,
+
+    .. math:: \mathbb{E} e_k = (I - \alpha p \mathbb{X}_p)^k \, \mathbb{E} e_0, \qquad
+        A_{k+1} = S(A_k) + \rho_k
+
+    in the paper's scheme, remainder included. The variables are `beta_mean`, `beta_cov`,
+    `second_moment` (:math:`A_k`), `mse` (its trace, inf after an overflow), `bias_norm`
+    (:math:`\|\mathbb{E} e_k\|`) and `target_mean`. With `average`, they describe the mean of
+    iterates 1 to k.
+
+    >>> import droplab as dl
+    >>> exact = moments(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[0, 10, 10**9])
+    >>> exact.mse.values.round(3).tolist()
+    [4.45, 0.111, 0.11]
+    """
+    grid = Grid(problem, p, alpha, steps)
+    start, average = coefficients("start", start, problem.features), flag("average", average)
+    require_matrices(grid, 2, 8, _SMALLER)
+    warn_if_not_unique(grid, scheme)
+
+    def compute(at_p: Scheme, row: int) -> tuple:
+        path = Trajectory(at_p, grid.alpha[row], grid.steps, average)
+        mse = diagonal(path.second_moment).sum(axis=-1)
+        return path.mean, path.covariance, path.second_moment, mse, path.bias_norm, at_p.target
+
+    mean, cov, second, mse, bias, target = over_p(grid, scheme, compute, progress, start)
+    return grid.label(
+        {
+            "beta_mean": ("p alpha step feature", mean, "mean of the iterate"),
+            "beta_cov": ("p alpha step feature feature2", cov, "covariance of the iterate"),
+            "second_moment": (
+                "p alpha step feature feature2",
+                second,
+                "second moment of the error",
+            ),
+            "mse": ("p alpha step", mse, "mean squared error"),
+            "bias_norm": ("p alpha step", bias, "norm of the mean error"),
+            "target_mean": ("p feature", target, "mean of the target"),
+        },
+        scheme=scheme,
+        average=average,
+        start=start,
+    )
+
+
+def risk(
+    problem: Problem,
+    p: Any,
+    alpha: Any,
+    steps: Any,
+    *,
+    start: Any = None,
+    scheme: str = "shared",
+    average: bool = False,
+    progress: bool = True,
+) -> xr.Dataset:
+    r"""A model problem's exact prediction error at each step, split by its cause.
+
+    .. math:: \texttt{total} = \mathbb{E}\|X(w_k - \beta_\star)\|^2 / n
+        = \texttt{bias} + \texttt{noise} + \texttt{dropout}
+
+    The weights are :math:`w_k = p\tilde\beta_k`, or :math:`\tilde\beta_k` itself in the simplified
+    scheme. `noise` is the variance that comes from Y, and `dropout` the variance from the masks.
+
+    >>> import droplab as dl
+    >>> parts = risk(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[1000])
+    >>> [round(parts[name].item(), 3) for name in ("bias", "noise", "dropout")]
+    [0.031, 0.59, 0.03]
+    """
+    grid = Grid(problem, p, alpha, steps)
+    if problem.beta_star is None:
+        raise ValueError(
+            "problem has an observed y, but risk needs the true coefficients. Pass "
+            "Problem(X, beta_star=..., sigma=...), or estimate the error with cross_validate."
+        )
+    start, average = coefficients("start", start, problem.features), flag("average", average)
+    require_matrices(grid, 0, 6, _SMALLER)
+
+    def compute(at_p: Scheme, row: int) -> tuple:
+        parts = Trajectory(at_p, grid.alpha[row], grid.steps, average).risk()
+        return *parts, sum(parts)
+
+    bias, noise, dropout, total = over_p(grid, scheme, compute, progress, start)
+    return grid.label(
+        {
+            "bias": ("p alpha step", bias, "squared bias of the predictions"),
+            "noise": ("p alpha step", noise, "variance from the response"),
+            "dropout": ("p alpha step", dropout, "variance from the masks"),
+            "total": ("p alpha step", total, "prediction risk"),
+        },
+        scheme=scheme,
+        average=average,
+        start=start,
+    )
+
+
+def bounds(
+    problem: Problem, p: Any, alpha: Any, steps: Any, *, start: Any = None, progress: bool = True
+) -> xr.Dataset:
+    r"""Each inequality of Clara, Langer and Schmidt-Hieber (2024) beside the exact value.
+
+    Along `result`, with :math:`M = I - \alpha p \mathbb{X}_p`:
+
+    ================= =============== ===============================================
+    ``mean``          the proposition :math:`\|\mathbb{E} e_k\| \le \|M\|^k \|\mathbb{E} e_0\|`
+    ``contraction``   Lemma 1         :math:`\|M\| \le 1 - \alpha p(1-p) \min_i \mathbb{X}_{ii}`
+    ``remainder``     Lemma 4         :math:`\|\rho_k\| \le 6 \|M\|^k \|C_0\|`
+    ``second_moment`` Theorem 5       :math:`\|A_k - V\| \le C k \|M\|^{k-1}`
+    ``excess``        Theorem 7       a lower bound on :math:`\lambda_{\min}(V)`
+    ``averaging``     Theorem 8       the average's second moment is :math:`O(1/k)`
+    ``simplified``    Theorem 10      simplified dropout converges geometrically
+    ================= =============== ===============================================
+
+    `applies` says whether the result's conditions are met. `holds` compares `value` with `bound`
+    whether or not they are, allowing for rounding error.
+
+    >>> import droplab as dl
+    >>> table = bounds(dl.examples.two_features(), p=0.8, alpha=0.05, steps=[1, 100])
+    >>> bool(table.applies.all()), bool(table.holds.all())
+    (True, True)
+    """
+    grid = Grid(problem, p, alpha, steps)
+    start = coefficients("start", start, problem.features)
+    require_matrices(grid, 0, 14, _SMALLER)
+    warn_if_not_unique(grid)
+
+    def compute(at_p: Shared, row: int) -> list:
+        found = inequalities(at_p, grid.alpha[row], grid.steps)
+        return [
+            [np.broadcast_to(getattr(found[name], field), grid.shape[1:3]) for name in RESULTS]
+            for field in ("value", "bound", "applies", "holds")
+        ]
+
+    value, bound, applies, holds = (
+        stack.swapaxes(0, 1) for stack in over_p(grid, "shared", compute, progress, start)
+    )
+    dataset = grid.label(
+        {
+            "value": ("result p alpha step", value, "exact value"),
+            "bound": ("result p alpha step", bound, "published bound"),
+            "applies": ("result p alpha step", applies, "the result's conditions are met"),
+            "holds": ("result p alpha step", holds, "the value respects the bound"),
+        },
+        start=start,
+    )
+    return dataset.assign_coords(result=("result", list(RESULTS), {"long_name": "result"}))

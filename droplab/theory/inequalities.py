@@ -1,0 +1,126 @@
+"""The inequalities of Clara, Langer and Schmidt-Hieber (2024), each beside the exact value."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from droplab.arguments import Array, Integers
+from droplab.theory.long_run import LongRun
+from droplab.theory.matrices import diagonal, outer, power, spectral_norm
+from droplab.theory.schemes import Scheme, Shared, Simplified
+from droplab.theory.trajectory import Trajectory
+
+RESULTS = (
+    "mean",
+    "contraction",
+    "remainder",
+    "second_moment",
+    "excess",
+    "averaging",
+    "simplified",
+)
+#: A geometric bound soon falls below the rounding error of the terms that were subtracted.
+ROUNDING = 1e-13
+
+
+class Inequality(NamedTuple):
+    value: Any
+    bound: Any
+    applies: Any
+    size: Any  #: of the terms whose difference is `value`
+    is_upper: bool = True
+
+    @property
+    def holds(self) -> Any:
+        overshoot = self.value - self.bound if self.is_upper else self.bound - self.value
+        return overshoot <= ROUNDING * (self.size + np.abs(self.bound))
+
+
+def alpha_theorem(scheme: Scheme) -> float:
+    """Theorem 5 is proved below λ_min(G_p) / (3‖G‖²)."""
+    return float(scheme.curvatures[-1] / scheme.p / (3 * scheme.design.gram_norm**2))
+
+
+def alpha_talk(scheme: Scheme) -> float:
+    return 1 / (scheme.p * scheme.design.gram_norm)
+
+
+def remainder(scheme: Shared, alpha: Any, decay: Array) -> Array:
+    """ρ_k = α² [N₀(C_k + C_kᵀ) + L(C_k)], which is droplab's closed form."""
+    cross = scheme.cross_moment(decay)
+    return alpha * alpha * scheme.noise(np.zeros_like(cross), cross + cross.mT, cross)
+
+
+def inequalities(shared: Shared, alphas: Array, steps: Integers) -> dict[str, Inequality]:
+    """Every entry broadcasts to (alpha, step)."""
+    problem, p, gram_norm = shared.problem, shared.p, shared.design.gram_norm
+    simplified = Simplified(problem, p, shared.start)
+    alpha, k = alphas[:, None], steps.astype(float)
+    least_square, least_eigenvalue = diagonal(problem.gram).min(), simplified.curvatures[-1] / p
+    first_order, second_order = alpha < alpha_talk(shared), alpha < alpha_theorem(shared)
+
+    shrink = np.minimum(alpha * shared.curvatures[-1], 2 - alpha * shared.curvatures[0])
+    rate, rate_power = 1 - shrink, power(shrink, k)[0]
+    path = Trajectory(shared, alphas, steps, average=False)
+    first_bias = np.linalg.norm(shared.first_error)
+    first_cross = np.linalg.norm(shared.cross_moment(np.ones(problem.d)), 2)
+    first_size = spectral_norm(shared.first_second_moment)
+
+    long_run = LongRun(shared)
+    stable = long_run.stable(alphas)
+    excess = np.full((len(alphas), 1, problem.d, problem.d), np.nan)
+    excess[stable, 0] = long_run.excess(alphas[stable])
+    least_excess = np.full_like(alpha, np.nan)
+    least_excess[stable] = np.linalg.eigvalsh(excess[stable])[..., 0]
+    excess_size = np.nan_to_num(spectral_norm(excess), posinf=0)
+    constant = spectral_norm(shared.first_second_moment - excess) + 6 * first_cross + first_bias**2
+
+    # An entry that is zero but for rounding must not count as a correlation.
+    cosines = problem.gram / outer(shared.design.lengths)
+    linked = (np.abs(cosines) > 1e-14) & ~np.eye(problem.d, dtype=bool)
+    weakest_link = (problem.gram[linked] ** 2).min() if linked.any() else 0.0
+    excess_bound = problem.sigma**2 * alpha * p * (1 - p) ** 2 * least_eigenvalue / (2 * gram_norm)
+
+    pulled = shared.design.root.T @ shared.design.response
+    pull = spectral_norm(outer(pulled) + problem.sigma**2 * problem.gram)
+    guaranteed = alpha * p * (1 - p) * least_square
+    averaging_bound = 2 * (gram_norm / least_square) ** 2 * pull / (
+        k * (1 - p) * least_square**2
+    ) + 2 * constant / (k**2 * guaranteed**3)
+
+    simplified_size = spectral_norm(simplified.first_second_moment)
+    return {
+        "mean": Inequality(path.bias_norm, rate_power * first_bias, first_order, first_bias),
+        "contraction": Inequality(rate, 1 - guaranteed, first_order, 1),
+        "remainder": Inequality(
+            spectral_norm(remainder(shared, alpha[..., None, None], path.left)),
+            6 * rate_power * first_cross,
+            first_order,
+            first_cross,
+        ),
+        "second_moment": Inequality(
+            spectral_norm(path.second_moment - shared.unrotate(excess)),
+            np.where(k >= 1, constant * k * power(shrink, k - 1)[0], np.nan),
+            second_order & (k >= 1),
+            first_size + excess_size + spectral_norm(shared.target_second_moment),
+        ),
+        "excess": Inequality(
+            least_excess,
+            excess_bound * weakest_link / gram_norm**2,
+            second_order & (problem.sigma > 0) & linked.any(axis=1).all(),
+            excess_size,
+            is_upper=False,
+        ),
+        "averaging": Inequality(
+            spectral_norm(Trajectory(shared, alphas, steps, average=True).second_moment),
+            np.where((k >= 1) & (p < 1), averaging_bound, np.nan),
+            second_order & (k >= 1) & (p < 1),
+            first_size,
+        ),
+        "simplified": Inequality(
+            spectral_norm(Trajectory(simplified, alphas, steps, average=False).second_moment),
+            power(alpha * p * least_eigenvalue, k)[0] * simplified_size,
+            alpha <= min(alpha_talk(shared), least_eigenvalue / gram_norm**2),
+            simplified_size,
+        ),
+    }

@@ -1,0 +1,86 @@
+"""Small operations on matrices, and on stacks of them in the last two axes."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from droplab.arguments import Array, Integers
+
+EPSILON = float(np.finfo(float).eps)
+
+
+def diagonal(A: Array) -> Array:
+    """The diagonal entries, as a view that can be written to."""
+    return np.einsum("...ii->...i", A)
+
+
+def diag(entries: Array) -> Array:
+    matrix = np.zeros((*entries.shape, entries.shape[-1]))
+    diagonal(matrix)[...] = entries
+    return matrix
+
+
+def damp(A: Array, p: float) -> Array:
+    """A_p = pA + (1 - p) Diag A."""
+    damped = p * A
+    diagonal(damped)[...] = diagonal(A)
+    return damped
+
+
+def outer(vector: Array) -> Array:
+    return vector[..., :, None] * vector[..., None, :]
+
+
+def spectral_norm(symmetric: Array) -> Array:
+    """Infinite for a matrix that has overflowed."""
+    finite = np.isfinite(symmetric).all(axis=(-2, -1))
+    eigenvalues = np.linalg.eigvalsh(np.where(finite[..., None, None], symmetric, 0))
+    return np.where(finite, np.abs(eigenvalues).max(axis=-1), np.inf)
+
+
+def overflow_as_inf(size: Array) -> Array:
+    """A size is never negative; NaN or -inf in its place is what an overflow left behind."""
+    return np.where(np.isfinite(size), np.maximum(size, 0), np.inf)
+
+
+def tidy_covariance(A: Array) -> Array:
+    """Exactly symmetric, with no negative variance. After an overflow: inf variances, else NaN."""
+    tidy = A / 2 + A.mT / 2
+    tidy[~np.isfinite(tidy).all(axis=(-2, -1))] = np.nan
+    diagonal(tidy)[...] = overflow_as_inf(diagonal(tidy))
+    return tidy
+
+
+def power(shrink: Array, k: Any) -> tuple[Array, Array]:
+    """(1 - shrink)^k and one minus that, both accurate where 1 - shrink would round to 1."""
+    k = np.asarray(k, dtype=float)
+    gentle = np.abs(shrink) < 0.5
+    exponent = k * np.log1p(-np.where(gentle, shrink, 0))
+    plain = np.where(gentle, 0, 1 - shrink) ** k
+    return np.where(gentle, np.exp(exponent), plain), np.where(
+        gentle, -np.expm1(exponent), 1 - plain
+    )
+
+
+@lru_cache(maxsize=64)
+def triangle(d: int) -> tuple[Integers, Integers, Array]:
+    """Rows, columns and weights of an orthonormal basis of the symmetric d × d matrices."""
+    rows, columns = np.triu_indices(d)
+    return rows, columns, np.where(rows == columns, 1, np.sqrt(2))
+
+
+def pack(A: Array) -> Array:
+    rows, columns, weights = triangle(A.shape[-1])
+    return A[..., rows, columns] * weights
+
+
+def unpack(packed: Array, d: int) -> Array:
+    rows, columns, weights = triangle(d)
+    position = np.empty((d, d), dtype=int)
+    position[rows, columns] = position[columns, rows] = np.arange(len(rows))
+    return np.take(packed / weights, position, axis=-1)
+
+
+def symmetric_basis(d: int) -> Array:
+    return unpack(np.eye(d * (d + 1) // 2), d)
