@@ -27,7 +27,8 @@ def from_framework(rate: Any, lr: Any, n: int) -> tuple[Any, Any]:
     rates = numbers("rate", rate)
     for value in rates[~((rates >= 0) & (rates < 1))].flat:
         raise ValueError(
-            f"rate={value:g} is not allowed. rate is the probability of dropping a feature, in [0, 1)."
+            f"rate={value:g} is not allowed. "
+            "rate is the probability of dropping a feature, in [0, 1)."
         )
     p = 1 - rates
     alpha = 2 * positive("lr", lr, "the optimiser's learning rate") / (_rows(n) * p**2)

@@ -133,7 +133,7 @@ class Problem:
         triangle = np.empty((0, self.d + 1))
         for first in track(range(0, self.n, rows), "reducing rows"):
             block = np.column_stack([self.X[first : first + rows], response[first : first + rows]])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         return _read_only(triangle[:, :-1].copy()), _read_only(triangle[:, -1].copy())
 
     @cached_property

@@ -82,7 +82,9 @@ def advise(
         scheme=scheme,
         tolerance=tolerance,
     )
-    return advice.assign_attrs(summary=_summary({k: v.item() for k, v in advice.variables.items()}))
+    return advice.assign_attrs(
+        summary=_summary({k: v.values.item() for k, v in advice.variables.items()})
+    )
 
 
 def _summary(advice: dict[Any, Any]) -> str:
@@ -103,7 +105,8 @@ def _summary(advice: dict[Any, Any]) -> str:
     sentences = [
         verdict,
         f"From zero, take {advice['steps']:,} steps of size {advice['alpha']:.3g} "
-        f"(in PyTorch or Keras: dropout rate {advice['rate']:g}, learning rate {advice['lr']:.3g}).",
+        f"(in PyTorch or Keras: dropout rate {advice['rate']:g}, "
+        f"learning rate {advice['lr']:.3g}).",
     ]
     if advice["averaging_helps"]:
         sentences.append(

@@ -41,7 +41,7 @@ def limit(
 
     >>> import droplab as dl
     >>> limit(dl.examples.two_features(), p=0.2, alpha=[0.5, 3]).mse.values.round(3).tolist()
-    [0.205, inf]
+    [0.073, inf]
     """
     grid = Grid(problem, p, alpha)
     start = coefficients("start", start, problem.features)

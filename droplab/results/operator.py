@@ -56,7 +56,8 @@ class SecondMomentMap:
           \overline{\mathbb{X}} \odot (A + B) \odot \overline{\mathbb{X}}`
         - ``sandwich``: :math:`\alpha^2 p^2(1-p)
           (\overline{\mathbb{X}} \operatorname{Diag}(A + B) \overline{\mathbb{X}})_p`
-        - ``cross``: :math:`\alpha^2 p^2(1-p) (\overline{\mathbb{X}} \operatorname{Diag}(\mathbb{X}_p A)
+        - ``cross``: :math:`\alpha^2 p^2(1-p)
+          (\overline{\mathbb{X}} \operatorname{Diag}(\mathbb{X}_p A)
           + \operatorname{Diag}(\mathbb{X}_p A) \overline{\mathbb{X}})`
         """
         return self._terms(A, self._scheme.target_second_moment)

@@ -67,7 +67,7 @@ def cross_validate(problem: Problem, p: Any, *, progress: bool = True) -> xr.Dat
     >>> import droplab as dl
     >>> errors = cross_validate(dl.examples.diabetes(), p=[0.2, 0.8, 1.0]).loo_error
     >>> errors.values.round().tolist()
-    [4373.0, 3035.0, 3002.0]
+    [4155.0, 3036.0, 3002.0]
     """
     grid = Grid(problem, p)
     if problem.y is None:

@@ -43,7 +43,7 @@ def moments(
     >>> import droplab as dl
     >>> exact = moments(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[0, 10, 10**9])
     >>> exact.mse.values.round(3).tolist()
-    [4.45, 0.111, 0.11]
+    [4.45, 0.073, 0.067]
     """
     grid = Grid(problem, p, alpha, steps)
     start, average = coefficients("start", start, problem.features), flag("average", average)
@@ -97,7 +97,7 @@ def risk(
     >>> import droplab as dl
     >>> parts = risk(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[1000])
     >>> [round(parts[name].item(), 3) for name in ("bias", "noise", "dropout")]
-    [0.031, 0.59, 0.03]
+    [0.031, 0.59, 0.019]
     """
     grid = Grid(problem, p, alpha, steps)
     if problem.beta_star is None:

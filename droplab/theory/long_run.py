@@ -4,6 +4,7 @@ from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from droplab.arguments import Array
 from droplab.progress import track
@@ -41,7 +42,7 @@ class LongRun:
             cache[self._key] = min(self._critical(), self.scheme.alpha_mean)
         return cache[self._key]
 
-    def stable(self, alphas: Array) -> Array:
+    def stable(self, alphas: Array) -> NDArray[np.bool_]:
         if not self.dense and self.scheme.p < 1 and self._key not in self.scheme.design.cache:
             bounded = alphas < self.scheme.alpha_mean
             # The margin leaves any close call to alpha_critical, so that the two always agree.

@@ -24,7 +24,7 @@ from droplab.theory.schemes import Scheme
 def march(
     scheme: Scheme, alpha: float, steps: Iterable[int], average: bool, *, exact: bool = True
 ) -> Iterator[Array]:
-    """Yield Σ_k, or T_k/k² for the average, at rising steps. Unless `exact`, stride between them."""
+    """Yield Σ_k, or T_k/k² for the average, at rising steps; unless `exact`, by strides."""
     shrink = alpha * scheme.curvatures
     pair_weights = lru_cache(1)(partial(_stride_weights, outer(1 - shrink)))
     row_weights = lru_cache(1)(partial(_stride_weights, 1 - shrink[:, None]))

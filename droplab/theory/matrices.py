@@ -34,9 +34,9 @@ def outer(vector: Array) -> Array:
 
 def spectral_norm(symmetric: Array) -> Array:
     """Infinite for a matrix that has overflowed."""
-    finite = np.isfinite(symmetric).all(axis=(-2, -1))
-    eigenvalues = np.linalg.eigvalsh(np.where(finite[..., None, None], symmetric, 0))
-    return np.where(finite, np.abs(eigenvalues).max(axis=-1), np.inf)
+    finite = np.isfinite(symmetric).all(axis=(-2, -1), keepdims=True)
+    eigenvalues = np.linalg.eigvalsh(np.where(finite, symmetric, 0))
+    return np.where(finite[..., 0, 0], np.abs(eigenvalues).max(axis=-1), np.inf)
 
 
 def overflow_as_inf(size: Array) -> Array:
@@ -46,8 +46,10 @@ def overflow_as_inf(size: Array) -> Array:
 
 def tidy_covariance(A: Array) -> Array:
     """Exactly symmetric, with no negative variance. After an overflow: inf variances, else NaN."""
-    tidy = A / 2 + A.mT / 2
-    tidy[~np.isfinite(tidy).all(axis=(-2, -1))] = np.nan
+    tidy = A + A.mT
+    tidy *= 0.5
+    if not (finite := np.isfinite(tidy)).all():
+        tidy[~finite.all(axis=(-2, -1))] = np.nan
     diagonal(tidy)[...] = overflow_as_inf(diagonal(tidy))
     return tidy
 

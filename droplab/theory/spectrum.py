@@ -17,7 +17,7 @@ def spectrum(damped_gram: Array, design: Design, p: float) -> tuple[Array, Array
     root = design.root
     if p < 1:
         stacked = np.vstack([np.sqrt(p) * root, np.sqrt(1 - p) * np.diag(design.lengths)])
-        root = np.linalg.qr(stacked, mode="r")
+        root = np.asarray(np.linalg.qr(stacked, mode="r"))
     singular, vectors, _, scale, _, failure = dgejsv(root.T, joba=2, jobu=1, jobv=0, jobp=1)
     if failure:
         raise RuntimeError("The eigenvalues of G_p did not converge; standardise the columns of X.")

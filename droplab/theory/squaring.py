@@ -37,7 +37,7 @@ class Squaring:
         states = np.tile(self.first, (len(steps), 1))
         bits = int(steps.max()).bit_length()
         for bit in track(range(bits), "doubling steps"):
-            # The diagonal is raised to its power apart, or rounding would double with each squaring.
+            # The diagonal is powered apart, or rounding would double with each squaring.
             kept, _ = power(shrink, 2**bit)
             due = np.flatnonzero(steps >> bit & 1)
             states[due] = states[due] * kept + states[due] @ coupling.T
