@@ -20,12 +20,17 @@ def pytest_itemcollected(item):
 
     HTML holds random ids, and whether a progress bar appears depends on the machine's speed.
     """
-    if isinstance(item, IPyNbCell):
-        compare = item.compare_outputs
-        ignored = (*item.parent.skip_compare, "text/html", "image/svg+xml")
-        item.compare_outputs = lambda fresh, saved: compare(
-            [output for output in fresh if not is_live_only(output)], saved, ignored
-        )
+    if not isinstance(item, IPyNbCell):
+        return
+    compare = item.compare_outputs
+
+    def compare_printed(fresh, saved):
+        fresh = [output for output in fresh if not is_live_only(output)]
+        if item.cell.source.rstrip().endswith(";"):  # hides the value in Jupyter, but not in nbval
+            fresh = [output for output in fresh if output.output_type != "execute_result"]
+        return compare(fresh, saved, (*item.parent.skip_compare, "text/html", "image/svg+xml"))
+
+    item.compare_outputs = compare_printed
 
 
 def pytest_sessionfinish(session):

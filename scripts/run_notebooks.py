@@ -8,6 +8,7 @@ import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
+from traitlets.config import Config
 
 BOOK = Path(__file__).resolve().parents[1] / "notebooks"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -46,6 +47,7 @@ def run(path: Path) -> None:
         notebook,
         kernel_name="python3",
         coalesce_streams=True,
+        config=Config(KernelManager={"transport_encryption": "auto"}),
         resources={"metadata": {"path": path.parent}},
     ).execute()
     strip(notebook)

@@ -58,11 +58,11 @@ def write(path, *sources):
 
 
 def test_a_run_saves_pictures_and_results_but_nothing_live_and_passes_nbval(python, tmp_path):
-    path = write(tmp_path / "chapter.ipynb", EXPLORER, PROGRESS_BAR, RANDOM_HTML)
+    path = write(tmp_path / "chapter.ipynb", EXPLORER, PROGRESS_BAR, RANDOM_HTML, "object();")
     assert python("scripts/run_notebooks.py", path).returncode == 0
 
     notebook = nbformat.read(path, as_version=4)
-    explorer, bar, _ = notebook.cells
+    explorer, bar, *_ = notebook.cells
     assert explorer.outputs[0].data == {"image/png": "AAAA", "text/plain": "An explorer"}
     assert bar.outputs == [new_output("stream", text="6\n")]
     for trace in (WIDGET_VIEW, '"widgets"', '"execution"', '"version"'):
@@ -70,7 +70,7 @@ def test_a_run_saves_pictures_and_results_but_nothing_live_and_passes_nbval(pyth
 
     checked = python("-m", "pytest", path)
     assert checked.returncode == 0, checked.stdout
-    assert "3 passed" in checked.stdout
+    assert "4 passed" in checked.stdout
 
 
 def test_a_failed_run_leaves_the_notebook_as_it_was(python, tmp_path):
