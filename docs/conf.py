@@ -26,7 +26,7 @@ autodoc_typehints = "none"
 default_role = "literal"
 
 html_theme = "sphinx_book_theme"
-html_theme_options = {"home_page_in_toc": True, "use_fullscreen_button": False}
+html_theme_options = {"home_page_in_toc": True, "navbar_persistent": []}
 html_extra_path = ["site/index.html"]
 # One self-contained file, from django-static-mathjax, draws the formulas without a network.
 mathjax_path = "tex-svg-full.js"
