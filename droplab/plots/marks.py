@@ -1,0 +1,124 @@
+"""The marks that plots are made of: theory is a line, simulation dots or a band, a bound dashed."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Polygon
+
+from droplab.plots.plot import Values
+from droplab.plots.style import COLORS, INK
+
+#: In standard deviations: an ellipse of this radius holds 95% of a normal cloud.
+RADIUS = 2.45
+TARGET = r"target $\tilde\beta$"
+_CIRCLE = np.array([f(np.linspace(0, 2 * np.pi, 97)) for f in (np.cos, np.sin)])
+_SHAPES = {"target": ("X", 10), "ols": ("D", 7), "ridge": ("s", 8), "truth": ("*", 13)}
+
+
+def line(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> None:
+    ax.plot(_tame(x), _tame(y), **{"color": COLORS[role], "label": label, "lw": 2, **style})
+
+
+def dots(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> None:
+    line(ax, x, y, role, label, **{"ls": "", "marker": "o", "ms": 4, "mew": 0, **style})
+
+
+def point(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> None:
+    """A landmark, with a shape of its own so that colour is never the only cue."""
+    marker, size = _SHAPES.get(role, ("o", 8))
+    look = {"marker": marker, "ms": size, "mec": "white", "mew": 1, "zorder": 5}
+    dots(ax, x, y, role, label, **look | style)
+
+
+def level(ax: Any, y: float, role: str, label: str = "", **style: Any) -> None:
+    line(ax, ax.get_xlim(), [y, y], role, label, **{"lw": 1.3, **style})
+
+
+def upright(ax: Any, x: float, role: str = "muted", label: str = "", **style: Any) -> None:
+    line(ax, [x, x], ax.get_ylim(), role, label, **{"lw": 1, "zorder": 1, **style})
+
+
+def threads(ax: Any, x: Any, ys: Any, role: str, label: str = "", alpha: float = 0.3) -> None:
+    """One thin line for each column of `ys`."""
+    points = np.stack(np.broadcast_arrays(x, _tame(ys).T), axis=-1)
+    lines = LineCollection(list(points), color=COLORS[role], lw=0.7, alpha=alpha, label=label)
+    ax.add_collection(lines, autolim=False)
+
+
+def area(ax: Any, x: Any, y: Any, role: str, label: str = "", alpha: float = 0.15) -> None:
+    """A filled polygon, cut to the axes since the renderer cannot fill a huge one."""
+    inside = np.column_stack([np.clip(x, *ax.get_xlim()), np.clip(y, *ax.get_ylim())])
+    ax.add_artist(Polygon(inside, color=COLORS[role], alpha=alpha, lw=0, label=label))
+
+
+def band(ax: Any, x: Any, low: Any, high: Any, role: str, label: str = "", **style: Any) -> None:
+    low, high, x = np.broadcast_arrays(low, high, x)
+    area(ax, np.r_[x, x[::-1]], np.r_[low, high[::-1]], role, label, **style)
+
+
+def outline(centre: Any, cov: Any, radius: float = RADIUS) -> Any:
+    """The points of a covariance's ellipse; NaN if there is none."""
+    if not np.isfinite(cov).all():
+        return np.nan * _CIRCLE
+    variances, directions = np.linalg.eigh(cov)
+    return np.c_[centre] + radius * directions * np.sqrt(variances.clip(0)) @ _CIRCLE
+
+
+def ellipse(ax: Any, centre: Any, cov: Any, role: str, label: str = "", fill: float = 0.07) -> None:
+    x, y = outline(centre, cov)
+    area(ax, x, y, role, alpha=fill)
+    line(ax, x, y, role, label, lw=1.8, zorder=3)
+
+
+def write(ax: Any, x: float, y: float, text: str, role: str = "", **style: Any) -> None:
+    """Plain text: a dollar sign in a column's name starts no formula."""
+    look = {"color": COLORS.get(role, INK), "size": 9.5, "ha": "center", "va": "center"}
+    ax.text(x, y, text, parse_math=False, in_layout=False, **look | style)
+
+
+def announce(ax: Any, text: str) -> None:
+    """Say in words what a picture cannot show, such as divergence."""
+    box = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": COLORS["bound"]}
+    write(ax, 0.5, 0.08, text, "bound", transform=ax.transAxes, bbox=box, size=10.5, zorder=9)
+
+
+def decades(ax: Any, v: Values, size: float, below: float, above: float = 1) -> None:
+    """Steps across, and a logarithmic axis that reaches so many decades from `size`."""
+    size = size if 0 < size < np.inf else 1
+    last = v.step[-1]
+    ax.set(yscale="log", ylim=(size / 10**below, size * 10**above))
+    ax.set_xlim(-0.02 * last, 1.03 * last)
+    ax.minorticks_off()
+
+
+def cursor(ax: Any, v: Values, curve: Any, role: str = "theory", label: str = "") -> None:
+    """An exact curve against the step: solid so far, and faint where it has yet to go."""
+    line(ax, v.step[v.k :], curve[v.k :], role, alpha=0.25)
+    line(ax, v.step[v.past], curve[v.past], role, label, zorder=3)
+    point(ax, v.now, curve[v.k], role, marker="o", ms=7)
+
+
+def sampled(ax: Any, v: Values, means: Any, role: str = "iterates", label: str = "") -> None:
+    """A simulation's means so far, as dots with room between them."""
+    shown = slice(0, v.k + 1, max(1, len(v.step) // 30))
+    dots(ax, v.step[shown], means[shown], role, label, zorder=4, ms=5, mec="white", mew=0.5)
+
+
+def number(value: float) -> str:
+    """Three digits, or words where the number has overflowed."""
+    if not np.isfinite(value):
+        return "more than a computer can hold"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def setting(v: Values) -> str:
+    return f"With keep probability {v.p:g} and step size {v.alpha:g}"
+
+
+def shorten(name: str, letters: int = 14) -> str:
+    return name if len(name) <= letters else name[: letters - 1] + "…"
+
+
+def _tame(values: Any) -> Any:
+    return np.clip(values, -1e150, 1e150)

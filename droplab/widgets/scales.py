@@ -1,0 +1,102 @@
+"""Ranges for an explorer's controls, worked out from its problem's thresholds and size."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import droplab as dl
+from droplab.plots.plot import Plot
+from droplab.widgets.controls import menu, slider
+from droplab.widgets.explorer import Explorer
+from droplab.widgets.recipe import Recipe
+
+KEEP = 0.7
+_ROUND = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.8, 2, 2.2, 2.5, 2.8, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
+_WITH_SIGMA = """
+    design = pd.DataFrame(problem.X, columns=problem.features)
+    problem = dl.Problem(design, beta_star=problem.beta_star, sigma=sigma)
+"""
+
+
+def round_numbers(low: float, high: float) -> list[float]:
+    powers = range(int(np.floor(np.log10(low))), int(np.ceil(np.log10(high))) + 1)
+    numbers = (float(f"{digits}e{power}") for power in powers for digits in _ROUND)
+    return [number for number in numbers if low <= number <= high]
+
+
+def rounded(value: float) -> float:
+    return min(round_numbers(value / 2, value * 2), key=lambda number: abs(number - value))
+
+
+def is_large(problem: dl.Problem) -> bool:
+    """Whether the exact theory is slow enough to call for few steps and coarse grids."""
+    return problem.d > 40
+
+
+class Scales:
+    """The controls that suit one problem. `toy` is the code for the problem to use without one."""
+
+    def __init__(self, problem: dl.Problem | None, toy: str, **toy_settings: float) -> None:
+        self._toy = f"problem = {toy}" if problem is None else ""
+        self.problem = eval(toy, {"dl": dl}, toy_settings) if problem is None else problem
+        self.limits = dl.stability(self.problem, KEEP)
+        self.large = is_large(self.problem)
+        self.critical = self.limits.alpha_critical.item()
+        self.controls = {"p": slider("keep probability p", [k / 20 for k in range(1, 21)], KEEP)}
+        self.fixed: dict[str, Any] = {} if problem is None else {"problem": problem}
+        self._toy_settings, self._prelude = toy_settings, self._toy
+
+    def alpha(self, share: float) -> float:
+        """A round step size near this share of the critical one."""
+        return rounded(share * self.critical)
+
+    def descent(self, share: float = 0.35, reach: float = 2.5, time: float = 14) -> None:
+        """Add the step size, and enough steps for the slowest direction to shrink by e^-time."""
+        alpha = self.alpha(share)
+        alphas = round_numbers(min(self.critical / 100, alpha / 5), reach * self.critical)
+        self.controls["alpha"] = slider("step size α", alphas, alpha)
+        slowest = 3 * self.limits.alpha_theorem.item() / (KEEP * self.limits.alpha_talk.item() ** 2)
+        lengths = [20, 40, 60, 80, 100, 200, 300, 400]
+        last = 24 if self.large else min(lengths, key=lambda k: abs(k - time / (alpha * slowest)))
+        self.steps(range(0, last + 1, 2 if self.large else -(-last // 100)))
+        self.fixed["seeds"] = 200
+
+    def steps(self, steps: Any, default: int | None = None) -> None:
+        self.fixed["steps"] = steps
+        self.controls["step"] = slider("step k", steps, steps[-1] if default is None else default)
+
+    def correlation(self, lowest: float = -0.9) -> None:
+        """Only the toy has a correlation to set."""
+        if self._toy:
+            values = [k / 20 for k in range(round(20 * lowest), 20)]
+            default = self._toy_settings["correlation"]
+            self.controls["correlation"] = slider("correlation", values, default)
+
+    def sigma(self) -> None:
+        """Only a model has a noise level to set."""
+        if self.problem.y is None:
+            signal = np.sqrt(np.mean(self.problem.mean_response**2))
+            default = self.problem.sigma or rounded(0.2 * signal or 1)
+            values = round_numbers(default / 20, default * 10)
+            self.controls["sigma"] = slider("noise σ", values, default)
+            self._prelude = self._toy or _WITH_SIGMA
+
+    def features(self, count: int = 2) -> None:
+        names = self.problem.features
+        if len(names) > count:
+            labels = ["feature across", "feature up"] if count == 2 else ["feature"]
+            for axis, label, name in zip("xy", labels, names, strict=False):
+                self.controls[axis] = menu(label, names, name)
+
+    def explorer(
+        self,
+        plot: type[Plot],
+        recipe: str,
+        presets: Mapping[str, dict[str, Any]],
+        initial: Mapping[str, Any],
+    ) -> Explorer:
+        possible = {k: v for k, v in presets.items() if v.keys() <= self.controls.keys()}
+        steps = "dataset = dataset.assign_coords(now=step)" * ("step" in self.controls)
+        code = Recipe(self._prelude, recipe, steps)
+        return Explorer(plot, code, self.controls, self.fixed, possible, initial)
