@@ -8,14 +8,15 @@ BIN := $(VENV)/bin
 .NOTPARALLEL:
 
 help:
-	@echo "make lab        open the book in JupyterLab"
+	@echo "make lab        open your own copy of the book in JupyterLab (ARGS go to droplab)"
 	@echo "make test       run the tests, doctests and notebooks (ARGS go to pytest)"
 	@echo "make notebooks  run the notebooks and save their outputs (ARGS picks some)"
 	@echo "make book       build the static site in build/book"
 	@echo "make lint       check style, types and layers"
 
+# A copy: JupyterLab saves into any notebook that it opens, and the tests check the originals.
 lab: $(VENV)/.has-package
-	$(BIN)/python -m droplab notebooks
+	$(BIN)/python -m droplab $(ARGS)
 
 test: $(VENV)/.has-test
 	$(BIN)/python -m pytest $(ARGS)
