@@ -1,0 +1,148 @@
+"""Decide which number, if any, the cells of a column spell."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from droplab.arguments import Array
+
+MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null", "?", "#N/A", "#DIV/0!"}
+MISSING |= {"#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+# Among numbers these are gaps too; among words they can be a level.
+NO_NUMBER = {*map(str.lower, MISSING), "none", "n.a.", "missing", ".", "..", "-", "--"}
+AS_NAN = dict.fromkeys(MISSING, "nan")
+TYPOGRAPHY = str.maketrans("−–—－．，％’\xa0\u202f\u2009", "----.,%'   ", "\u200b")
+UNIT = re.compile(r"^(?:EUR|USD|GBP|CHF)|(?:EUR|USD|GBP|CHF|%)$|R?\$|[€£¥₹₩₽]")
+NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
+UNSURE = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
+SPELLING = {
+    mark: re.compile(
+        rf"[+-]? ?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d\d?(,\d\d)+,\d{{3}})"
+        rf"([{mark}]\d*)?([eE][+-]?\d+)?|[+-]?(?i:inf|infinity)"
+    )
+    for mark, group in (".,", ",.")
+}
+# Signs of a file's convention: the decimal marks that it shows, and this one for 1.234 = 1234.
+CONTINENTAL = "continental"
+
+
+@dataclass
+class Reading:
+    """A column as numbers, or the position of the first cell that stops that, and why."""
+
+    values: Array
+    signs: frozenset[str] = frozenset()
+    note: str = ""
+    fault: tuple[int, str] | None = None
+
+
+def is_number(cell: Any) -> bool:
+    return not np.isnan(_spelled(cell)[:2]).all() if isinstance(cell, str) else _native(cell)
+
+
+def is_word(cell: Any) -> bool:
+    return not is_number(cell) and str(cell).strip().lower() not in NO_NUMBER
+
+
+def as_numbers(cells: Sequence[Any], signs: set[str] | None) -> Reading | None:
+    """None if most cells are words. `signs` settle 1.234 and 1,234; with None, nothing does."""
+    if plain := _plain(cells):
+        return plain
+    native = np.array([float(cell) if _native(cell) else np.nan for cell in cells])
+    texts = np.array(["" if _native(c) or pd.isna(c) is True else str(c) for c in cells], object)
+    codes, distinct = pd.factorize(texts)
+    words = [text.translate(TYPOGRAPHY).strip().lower() for text in distinct]
+    if set(words) - NO_NUMBER and set(words) <= NO_NUMBER | {"true", "false"}:
+        truth = np.array([{"true": 1.0, "false": 0.0}.get(word, np.nan) for word in words])[codes]
+        if np.isnan(native).all():
+            return Reading(truth, note="true as 1 and false as 0")
+    written = np.array([word not in NO_NUMBER for word in words])[codes]
+    point, comma, units = (
+        np.array(part)[codes] for part in zip(*map(_spelled, distinct), strict=True)
+    )
+    unread = written & np.isnan(point) & np.isnan(comma)
+    if 2 * unread.sum() > (written | ~np.isnan(native)).sum():
+        return None
+    mark = "," if np.isnan(comma).sum() < np.isnan(point).sum() else "."
+    fits = ~np.isnan(point) & ~np.isnan(comma)
+    differ = fits & (point != comma)
+    settled = bool((np.isnan(point) != np.isnan(comma)).any())
+    if differ.any() and not settled and not unread.any():
+        row = int(differ.argmax())
+        if not (mark := _convention(texts[row], signs)):
+            small, large = sorted([point[row], comma[row]], key=abs)
+            why = (
+                f"which is ambiguous: {small:g} with a decimal mark, or {large:g} with a thousands "
+                f"separator. Save the column without thousands separators or with four decimals "
+                f"({large:g} or {small:.4f}), or pass a DataFrame that holds it as numbers"
+            )
+            return Reading(point, fault=(row, why))
+    values = np.where(written, comma if mark == "," else point, native)
+    if (wrong := written & np.isnan(values)).any():
+        row = int(wrong.argmax())
+        why = "is not a number" if unread[row] else "has another decimal mark than the rest"
+        return Reading(values, fault=(row, f"which {why}. Correct or empty that cell"))
+    used = list(pd.unique(units[units != ""]))
+    counted = ~np.isnan(values) & (values != 0) if "%" in used else units != ""
+    if used and (other := counted & (units != used[0])).any():
+        why = f"while other cells are in {used[0]}. Give the whole column one unit"
+        return Reading(values, fault=(int(other.argmax()), why))
+    group = "." if mark == "," else ","
+    grouped = any(group in word for word in words if word not in NO_NUMBER)
+    notes = ["decimal commas"] * (mark == "," and any("," in word for word in words))
+    notes += [f"{group!r} between thousands"] * grouped
+    notes += ["percentages as fractions" if unit == "%" else f"{unit} removed" for unit in used]
+    shown = [mark] + [CONTINENTAL] * (grouped and mark == ",") if settled else []
+    return Reading(values, frozenset(shown), " and ".join(notes))
+
+
+def _native(cell: Any) -> bool:
+    return not isinstance(cell, str | bool) and isinstance(cell, Real | Decimal)
+
+
+def _plain(cells: Sequence[Any]) -> Reading | None:
+    """The usual column, quickly: text with one decimal mark that can be nothing else."""
+    try:
+        text = "\0".join(cells)
+        mark = "," if "," in text else "."
+        if "_" in text or (mark == "," and "." in text):  # float() would take 1_2 for 12
+            return None
+        if mark in text and all(UNSURE.fullmatch(cell) for cell in cells if mark in cell):
+            return None
+        if mark == ",":
+            cells = text.replace(",", ".").split("\0")
+        values = np.fromiter(map(float, map(AS_NAN.get, cells, cells)), float)
+    except (TypeError, ValueError):
+        return None
+    return Reading(values, frozenset(mark * (mark in text)), "decimal commas" * (mark == ","))
+
+
+def _spelled(text: str) -> tuple[float, float, str]:
+    """The value with a decimal point, the value with a decimal comma, and the unit."""
+    text = text.translate(TYPOGRAPHY).strip()
+    if negative := NEGATIVE.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    unit = "".join(UNIT.findall(text))
+    text = UNIT.sub("", text).strip()
+    point, comma = (
+        float(re.sub(f"[{group} ']", "", text).replace(",", ".")) / (100 if unit == "%" else 1)
+        if SPELLING[mark].fullmatch(text) and text.count(mark) < 2
+        else np.nan
+        for mark, group in (".,", ",.")
+    )
+    return point, comma, unit
+
+
+def _convention(cell: str, signs: set[str] | None) -> str:
+    """The decimal mark of a cell such as 1.234, going by the other columns; "" if they are mute."""
+    if signs is None or {".", ","} <= signs:
+        return ""
+    if "," in signs:
+        return "," if "," in cell or CONTINENTAL in signs else ""
+    return "." if "." in signs or ("." in cell and CONTINENTAL not in signs) else ""
