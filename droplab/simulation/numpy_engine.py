@@ -1,5 +1,6 @@
 """Advance chains with NumPy: a few array operations for each step, whatever the scheme."""
 
+from collections.abc import Iterator
 from math import prod
 
 import numpy as np
@@ -7,39 +8,38 @@ from numpy.typing import NDArray
 
 from droplab.arguments import Array, Integers
 from droplab.simulation.regression import Sample
-from droplab.simulation.sweep import Sweep
-from droplab.streams import BLOCK, Stream
+from droplab.simulation.sweep import Chains, Sweep
+from droplab.streams import Stream
+
+IN_CACHE = 2**14  #: numbers in an array, of which a step uses a handful
+WORDS_AT_ONCE = 2**18
 
 
-class NumpyChains:
-    """The chains of a few seeds, over the whole (p, alpha) grid."""
-
-    threaded = False
+class NumpyChains(Chains):
+    name = "numpy"
+    kept_at_once = 2 * IN_CACHE
 
     @staticmethod
     def width(sweep: Sweep) -> int:
-        """How many seeds to run together, so that one step's arrays stay in the cache."""
-        return max(2**14 // _numbers_per_step(sweep), 4 * BLOCK if len(sweep.mask_shape) < 2 else 1)
+        if len(sweep.start) > 64 and not sweep.scheme.needs_rows:
+            return 512 // sweep.alpha.size  # BLAS minds the cache itself, and likes wide matrices
+        return min(IN_CACHE // (sweep.alpha.size * prod(sweep.mask_shape)), 2048)
 
     def __init__(self, sweep: Sweep, seeds: Integers, sample: Sample) -> None:
         self._sweep, self._sample = sweep, sample
         self._stream = Stream(sweep.scheme.purpose, seeds)
-        self._beta = np.tile(sweep.start[:, None], (*sweep.alpha.shape, 1, len(seeds)))
+        self._beta = sweep.starts(len(seeds))
         self._total = np.zeros_like(self._beta)
-        #: How many steps to take between two looks at the progress bar.
-        self.burst = max(1, min(2**19 // (_numbers_per_step(sweep) * len(seeds)), 1024))
+        self._rows = max(8, 4 * IN_CACHE // self._beta.size)
+        words = sweep.alpha.size * prod(sweep.mask_shape) * len(seeds)
+        self.burst = max(1, min(WORDS_AT_ONCE * sweep.alpha.shape[1] // words, 1024))
 
     def advance(self, keep: NDArray[np.bool_]) -> Array:
-        """Take a step for each entry of `keep`, and return (kept step, p, alpha, feature, seed).
-
-        These are the iterates or, for an average, their running sums.
-        """
         sweep, beta = self._sweep, self._beta
         alpha = sweep.alpha[:, :, None, None]
         kept = np.empty((np.count_nonzero(keep), *beta.shape))
         slots = iter(kept)
-        for mask, wanted in zip(sweep.draw_masks(self._stream, len(keep)), keep, strict=True):
-            step = sweep.scheme.descent(self._sample, mask.astype(float), beta)
+        for step, wanted in zip(self._descents(len(keep)), keep.tolist(), strict=True):
             step *= alpha
             beta += step
             if sweep.average:
@@ -48,6 +48,16 @@ class NumpyChains:
                 next(slots)[...] = self._total if sweep.average else beta
         return kept
 
+    def _descents(self, count: int) -> Iterator[Array]:
+        sweep, n = self._sweep, len(self._sample.X)
+        if "row" in sweep.scheme.mask_dims and n > self._rows:
+            for _ in range(count):
+                yield sum(map(self._descent_of_rows, range(0, n, self._rows)), np.zeros(1))
+        else:
+            for mask in sweep.draw_masks(self._stream, count, sweep.mask_shape):
+                yield sweep.scheme.descent(self._sample, mask.astype(float), self._beta)
 
-def _numbers_per_step(sweep: Sweep) -> int:
-    return sweep.alpha.size * prod(sweep.mask_shape)
+    def _descent_of_rows(self, first: int) -> Array:
+        sweep, sample = self._sweep, self._sample.rows(slice(first, first + self._rows))
+        (mask,) = sweep.draw_masks(self._stream, 1, (len(sample.X), *sweep.mask_shape[1:]))
+        return sweep.scheme.descent(sample, mask.astype(float), self._beta)

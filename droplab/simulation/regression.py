@@ -10,15 +10,19 @@ from droplab.streams import noise
 
 
 class Sample(NamedTuple):
-    """A design with one response for each seed, or a single column that all seeds share."""
+    """The design, and the responses of some seeds."""
 
     X: Array
     gram: Array | None  #: None where two products with X cost less
-    Y: Array  #: (row, seed)
+    Y: Array  #: (row, seed), or one column that all seeds share
     XtY: Array  #: (feature, seed)
 
     def gram_times(self, weights: Array) -> Array:
         return self.X.T @ (self.X @ weights) if self.gram is None else self.gram @ weights
+
+    def rows(self, rows: slice) -> "Sample":
+        X, Y = self.X[rows], self.Y[rows]
+        return Sample(X, None, Y, X.T @ Y)
 
 
 class Regression:
@@ -42,7 +46,7 @@ class Regression:
         Y = self.y[:, None]
         if self.sigma:
             Y = Y + self.sigma * noise(seeds, len(Y)).T
-        return Sample(self.X, self.gram, Y, self.X.T @ Y)
+        return Sample(self.X, self.gram, Y, self.X.T @ Y + np.zeros(len(seeds)))
 
     def minimiser(self, sample: Sample, p: Array) -> Array:
         """The β that minimises the mean of ‖Y − XDβ‖² over masks, as (p, feature, seed).

@@ -1,7 +1,8 @@
 """What one step of each dropout scheme does. A new scheme is one class and one line of SCHEMES.
 
 Seeds run along the last axis: `beta` is (p, alpha, feature, seed), and one step's `mask` is
-(p, 1, [row,] feature, seed).
+(p, 1, [row,] feature, seed). A scheme whose masks have rows is shown a few rows at a time, and
+its steps are added up.
 """
 
 from typing import Any
@@ -19,6 +20,7 @@ class Scheme:
 
     purpose = "shared masks"  #: names the random stream, so it never changes
     mask_dims: tuple[str, ...] = ("feature",)  #: one word is drawn for each entry
+    mask_dtype: type = bool
     needs_rows = False  #: whether a step needs more of the data than XᵀX and XᵀY
 
     def mask(self, words: Words, p: Array) -> NDArray[Any]:

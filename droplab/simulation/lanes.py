@@ -1,0 +1,121 @@
+"""Short vectors for Numba, so that a kernel holds many seeds in registers.
+
+Numba's own vectoriser keeps running sums in memory. LLVM cuts these vectors to whatever width the
+processor has, so nothing here is tied to one.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+SEEDS = 32  #: lanes in a vector of floats or of 32-bit words
+GENERATORS = 4  #: lanes in a vector of 64-bit words
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, GENERATORS if dtype == types.uint64 else SEEDS
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        entry = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(entry, vector.count))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The address of `array[index]`, which are the first two arguments."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    index = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    offsets = [context.cast(builder, value, kind, types.intp) for value, kind in index]
+    address = cgutils.get_item_pointer(context, builder, array_type, array, offsets)
+    return builder.bitcast(address, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    zeros = ir.Constant(context.get_value_type(vector), None)
+    entry = context.cast(builder, value, kind, vector.dtype)
+    first = builder.insert_element(zeros, entry, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, zeros, ir.VectorType(cgutils.int32_t, vector.count)(None))
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The vector that starts at `array[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load(address, align=4, typ=context.get_value_type(signature.return_type))
+
+    return Vector(array.dtype)(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a vector from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.none(array, index, value), emit
+
+
+@intrinsic
+def full(typing: Any, number: Any) -> Any:
+    """The same number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], number, signature.return_type)
+
+    return Vector(number)(number), emit
+
+
+@intrinsic
+def lane(typing: Any, vector: Any, position: Any) -> Any:
+    """One entry of a vector."""
+    return vector.dtype(vector, position), lambda _, builder, __, a: builder.extract_element(*a)
+
+
+@intrinsic
+def masked(typing: Any, value: Any, words: Any, largest: Any) -> Any:
+    """`value` in the lanes whose word is at most `largest`, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        limit = _as_vector(context, builder, arguments[2], largest, words)
+        kept = builder.icmp_unsigned("<=", arguments[1], limit)
+        return builder.select(kept, arguments[0], arguments[0].type(None))
+
+    return value(value, words, largest), emit
+
+
+def _define(operation: Any, on_floats: str, on_words: str) -> None:
+    """Let `operation` take a vector on its left, and a vector or a number on its right."""
+
+    @type_callable(operation)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Vector) else None
+
+    @lower_builtin(operation, Vector, types.Any)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = signature.args
+        other = _as_vector(context, builder, arguments[1], right, left)
+        if left.dtype == types.float64:  # "contract" allows fused multiply-adds
+            return getattr(builder, on_floats)(arguments[0], other, flags=["contract"])
+        return getattr(builder, on_words)(arguments[0], other)
+
+
+_define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
+_define(operator.mul, "fmul", "mul")
+_define(operator.xor, "", "xor")
+_define(operator.lshift, "", "shl")
+_define(operator.rshift, "", "lshr")
