@@ -21,12 +21,12 @@ class Neuron(Plot):
         diagram.set_axis_off()
         self._heights = np.linspace(1, -1, len(v.feature) + 2)[1:-1] * 1.25
         for x, text in ((-1, "no mask"), (1, "this mask")):
-            m.write(diagram, x, -0.36, text)
+            m.write(diagram, 1.06 * x, -0.4, text)
         for height, name in zip(self._heights, v.feature, strict=True):
             m.write(diagram, 0, height, m.shorten(str(name), 9))
         low, high = span([v.inputs.clip(max=0).sum(), v.inputs.clip(min=0).sum()], 0.05)
         self._width = (high - low) / 30
-        outputs.set(xlim=(low, high), ylim=(0, 0.42))
+        outputs.set(xlim=(low, high), ylim=(0, 0.3))
 
     def draw(self, v: Values, *axes: Any) -> None:
         diagram, outputs = axes
@@ -88,15 +88,15 @@ def draw_weights(ax: Any, v: Values, named: Any) -> None:
 
 class Ridge(Plot):
     panels = (
-        ("Dropout rounds the loss and moves its minimum", "", ""),
+        ("Dropout moves the loss's minimum", "", ""),
         (r"The weights $p\tilde\beta$ shrink, as in ridge", "keep probability $p$", "coefficient"),
     )
     alt = "Contours of the plain and the averaged loss, and coefficients against keep probability."
 
     def frame(self, v: Values, *axes: Any) -> None:
         paths = self.pair(np.r_[v.weights_path, v.weights_path / v.p_grid[:, None]])
-        self.plane(axes[0], [0, 0], paths, margin=0.2, wording="coefficient of {}")
-        axes[1].set(xlim=(0, 1.03), ylim=span(np.r_[0, paths.ravel(), v.weights_path.ravel()]))
+        self.plane(axes[0], [0, 0], paths, margin=0.3, wording="coefficient of {}")
+        axes[1].set(xlim=(0, 1.03), ylim=span(np.r_[0, paths.ravel(), v.weights_path.ravel()], 0.2))
         sides = np.ptp([axes[0].get_xlim(), axes[0].get_ylim()], axis=1)
         self._rise = (sides**2 * np.diag(self.block(v.gram)))[: len(self.names)].min() / 200
 
@@ -112,10 +112,10 @@ class Ridge(Plot):
             for ring in (1, 2, 3, 4):
                 rim = m.outline(self.pair(centre), shape, ring)
                 m.line(plane, *rim, role, name * (ring == 1), lw=1.3, alpha=1 - 0.2 * ring)
-        m.line(plane, *self.pair(v.weights_path), "ridge", r"$p\tilde\beta$ as $p$ varies", lw=1.3)
-        m.point(plane, *self.pair(v.ols), "ols", "least squares", ms=9)
-        m.point(plane, *self.pair(v.beta_tilde), "target", r"minimiser $\tilde\beta$")
-        m.point(plane, *self.pair(v.weights), "ridge", r"weights $p\tilde\beta$")
+        m.line(plane, *self.xy(v.weights_path), "ridge", r"$p\tilde\beta$ as $p$ varies", lw=1.3)
+        m.point(plane, *self.xy(v.ols), "ols", "least squares", ms=9)
+        m.point(plane, *self.xy(v.beta_tilde), "target", r"minimiser $\tilde\beta$")
+        m.point(plane, *self.xy(v.weights), "ridge", r"weights $p\tilde\beta$")
 
         draw_weights(paths, v, self._places)
         for count, j in enumerate(self._places):

@@ -37,15 +37,15 @@ def describe_error(v: Values) -> str:
 
 class Cloud(Plot):
     panels = (
-        ("With dropout, the iterates never settle", "", ""),
+        ("Dropout's iterates never settle", "", ""),
         ("Their error flattens at a floor", "step $k$", ERROR),
     )
     alt = "A cloud of dropout iterates in its predicted ellipse, and their error against the step."
 
     def frame(self, v: Values, *axes: Any) -> None:
         target = self.pair(v.target_mean)
-        rim = m.outline(target, self.block(v.limit_cov), 3.5)
-        self.plane(axes[0], [0, 0], 1.5 * target, rim, margin=0.06, wording="coefficient of {}")
+        rim = m.outline(target, self.block(v.limit_cov), 4)
+        self.plane(axes[0], [0, 0], 1.25 * target, rim, margin=0.05, wording="coefficient of {}")
         m.decades(axes[1], v, v.mse[0], 4)
 
     def draw(self, v: Values, *axes: Any) -> None:
@@ -56,8 +56,9 @@ class Cloud(Plot):
         m.point(plane, x[v.k, 0], y[v.k, 0], "theory", ms=7)
         centre, cov = self.pair(v.beta_mean[v.k]), self.block(v.beta_cov[v.k])
         m.ellipse(plane, centre, cov, "theory", "predicted ellipse", fill=0.04)
-        m.point(plane, *self.pair(v.target_mean), "target", m.TARGET)
-        m.write(plane, 0, 0, "  start", "muted", ha="left", va="top")
+        m.point(plane, *self.xy(v.target_mean), "target", m.TARGET)
+        m.point(plane, 0, 0, "muted", ms=6)
+        m.write(plane, 0, 0, " start", "muted", ha="left", va="top", zorder=6)
         draw_error(error, v)
 
     def describe(self, v: Values) -> str:
@@ -66,30 +67,34 @@ class Cloud(Plot):
 
 class Paths(Plot):
     panels = (
-        ("Each run wanders; their mean converges", "step $k$", ""),
+        ("Each run wanders; their mean converges", "step $k$", "coefficient"),
         (
             "The mean error falls geometrically",
             "step $k$",
             r"$\|\mathbb{E}[\tilde\beta_k - \tilde\beta]\|$",
         ),
     )
-    alt = "Sample paths of one coefficient with their mean, and the mean error under its bound."
+    alt = "Sample paths of two coefficients with their means, and the mean error under its bound."
 
     def frame(self, v: Values, *axes: Any) -> None:
-        target = self.pair(v.target_mean)[0]
-        spread = np.sqrt(self.block(v.beta_cov[-1])[0, 0]) if v.mse[-1] <= v.mse[0] else 0
-        reach = [0, 1.8 * target, target - 3 * spread, target + 3 * spread]
+        target = self.pair(v.target_mean)
+        spread = np.sqrt(np.diag(self.block(v.beta_cov[-1]))) if v.mse[-1] <= v.mse[0] else 0
+        reach = np.r_[0, 1.4 * target, target - 4 * spread, target + 4 * spread]
         m.decades(axes[1], v, v.bias_norm[0], 5)
         axes[0].set(xlim=axes[1].get_xlim(), ylim=span(reach, 0.05))
-        axes[0].set_ylabel(f"coefficient of {self.names[0]}", parse_math=False)
 
     def draw(self, v: Values, *axes: Any) -> None:
         paths, error = axes
-        runs, mean = self.pair(v.beta)[0], f"mean of {len(v.seed)} runs"
-        m.threads(paths, v.step[v.past], runs[v.past, :20], "iterates", "single runs")
-        m.sampled(paths, v, runs.mean(axis=1), label=mean)
-        m.cursor(paths, v, self.pair(v.beta_mean)[0], label="exact mean")
-        m.level(paths, self.pair(v.target_mean)[0], "target", m.TARGET)
+        mean, (low, high) = f"mean of {len(v.seed)} runs", paths.get_ylim()
+        for first, j, name in zip((True, False), self._places, self.names, strict=False):
+            runs, target = v.beta[..., j], v.target_mean[j]
+            m.threads(paths, v.step[v.past], runs[v.past, :12], "iterates", "single runs" * first)
+            m.sampled(paths, v, runs.mean(axis=1), label=mean * first)
+            m.cursor(paths, v, v.beta_mean[:, j], label="exact mean" * first)
+            m.level(paths, target, "target", m.TARGET * first)
+            above = target >= v.target_mean[self._places].max()
+            height = target + (0.09 if above else -0.12) * (high - low)
+            m.write(paths, v.step[-1], height, m.shorten(name), ha="right", clip_on=True)
         m.sampled(error, v, np.linalg.norm((v.beta - v.target).mean(axis=1), axis=-1), label=mean)
         m.cursor(error, v, v.bias_norm, label="exact")
         m.line(error, v.step, v.bound, "bound", "proposition's bound", ls="--", lw=1.6)
@@ -120,7 +125,7 @@ class Ellipses(Plot):
     def frame(self, v: Values, *axes: Any) -> None:
         self.plane(axes[0], [-3, -3], [3, 3], wording="{}, in s.d. from the mean")
         settled = np.trace(v.limit_cov)
-        m.decades(axes[1], v, settled if 0 < settled < np.inf else v.mse[0], 1.7, 1.7)
+        m.decades(axes[1], v, settled if 0 < settled < np.inf else v.mse[0], 1.3, 1.3)
 
     def draw(self, v: Values, *axes: Any) -> None:
         plane, growth = axes
@@ -128,16 +133,21 @@ class Ellipses(Plot):
         # In units of the outer ellipse, one frame serves every noise level.
         unit = np.sqrt(np.diag(inner if np.isinf(v.floor) else outer))
         unit = np.where(unit > 1e-10 * np.sqrt(v.mse[0]), unit, np.sqrt(v.mse[0]) or 1)
-        runs = self.pair(v.beta[v.k] - v.target_mean) / unit[:, None]
-        m.dots(plane, *runs, "iterates", "runs at step $k$", alpha=0.5)
+        x, y = self.pair(v.beta[v.k] - v.target_mean) / unit[:, None]
+        m.dots(plane, x, y, "iterates", "runs at step $k$", alpha=0.5)
         m.point(plane, 0, 0, "target", r"mean of $\tilde\beta$")
         for cov, role, more in ((inner, "target", ""), (outer, "theory", " + V")):
             label = rf"$\mathrm{{Cov}}\,\tilde\beta{more}$"
             m.ellipse(plane, [0, 0], cov / np.outer(unit, unit), role, label)
         m.sampled(growth, v, v.beta.var(axis=1, ddof=1).sum(axis=-1), label="simulated")
-        m.cursor(growth, v, np.einsum("kii->k", v.beta_cov), label=r"exact, of $\tilde\beta_k$")
+        m.cursor(
+            growth,
+            v,
+            np.where(v.step, np.einsum("kii->k", v.beta_cov), np.nan),
+            label=r"$\mathrm{tr\,Cov}\,\tilde\beta_k$",
+        )
         best, settled = np.trace(v.beta_tilde_cov), np.trace(v.limit_cov)
-        m.level(growth, best, "target", r"of $\tilde\beta$")
+        m.level(growth, best, "target", r"$\mathrm{tr\,Cov}\,\tilde\beta$")
         m.band(growth, growth.get_xlim(), best, settled, "iterates", r"excess $\mathrm{tr}\,V$")
         if np.isinf(v.floor):
             m.announce(growth, "the variance diverges")
@@ -173,7 +183,7 @@ class Floor(Plot):
         beyond = [v.alpha_critical, floors.get_xlim()[1]]
         m.line(floors, np.r_[v.alpha_grid, beyond[0]], np.r_[v.floors, np.inf], "target", "exact")
         m.point(floors, v.alpha, v.floor, "target", "this step size", marker="o", ms=8)
-        m.band(floors, beyond, *floors.get_ylim(), "bound", "diverges", alpha=0.12)
+        m.band(floors, beyond, 0, np.inf, "bound", "diverges", alpha=0.12)
         m.upright(floors, v.alpha)
 
     def describe(self, v: Values) -> str:

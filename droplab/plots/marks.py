@@ -57,12 +57,13 @@ def band(ax: Any, x: Any, low: Any, high: Any, role: str, label: str = "", **sty
     area(ax, np.r_[x, x[::-1]], np.r_[low, high[::-1]], role, label, **style)
 
 
-def outline(centre: Any, cov: Any, radius: float = RADIUS) -> Any:
+def outline(centre: Any, cov: Any, radius: float = RADIUS) -> tuple[Any, Any]:
     """The points of a covariance's ellipse; NaN if there is none."""
     if not np.isfinite(cov).all():
-        return np.nan * _CIRCLE
+        return np.nan * _CIRCLE[0], np.nan * _CIRCLE[1]
     variances, directions = np.linalg.eigh(cov)
-    return np.c_[centre] + radius * directions * np.sqrt(variances.clip(0)) @ _CIRCLE
+    x, y = np.c_[centre] + radius * directions * np.sqrt(variances.clip(0)) @ _CIRCLE
+    return x, y
 
 
 def ellipse(ax: Any, centre: Any, cov: Any, role: str, label: str = "", fill: float = 0.07) -> None:

@@ -15,7 +15,7 @@ _CELLS = 0.17 * np.array([[-1, 1], [1, 1], [-1, -1], [1, -1]])
 
 class Operator(Plot):
     panels = (
-        ("Each step shrinks the second moment, and the masks top it up", "", ""),
+        ("Each step shrinks $A_k$, and the masks top it up", "", ""),
         ("The remainder dies away; the second moment does not", "step $k$", "Frobenius norm"),
     )
     alt = (
@@ -31,12 +31,12 @@ class Operator(Plot):
         terms.set_axis_off()
         for place, name in enumerate(["$A_{k+1}$", *v.term, r"remainder $\rho_k$"]):
             terms.text(place, 0.43, name, ha="center", size=9.5, color=INK)
-            m.area(terms, *(0.36 * _SQUARE + [place, 0]).T, "muted", alpha=0.13)
+            m.band(terms, [place - 0.36, place + 0.36], -0.36, 0.36, "muted", alpha=0.13)
             if place:
                 m.write(terms, place - 0.5, 0, "+" if place > 1 else "=", size=13)
         m.line(terms, [0.64, 0.64, 5.36, 5.36], [0.58, 0.64, 0.64, 0.58], "muted", lw=1)
         terms.text(3, 0.69, "$S(A_k)$", ha="center", size=9.5, color=INK)
-        m.decades(sizes, v, v.moment_size[0], 6, 0.7)
+        m.decades(sizes, v, v.moment_size[0], 8, 0.7)
 
     def legend(self) -> None:
         self.axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9.5)

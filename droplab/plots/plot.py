@@ -2,7 +2,7 @@
 
 import io
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import xarray as xr
@@ -35,7 +35,7 @@ class Plot:
         self.figure, self.axes = figure(
             *self.panels, alt=self.alt, height=self.height, columns=self.columns
         )
-        self._canvas: Any = self.figure.canvas
+        self._canvas = cast(Any, self.figure.canvas)
         self.frame(_values(data), *self.axes)
         for ax in self.axes:
             ax.set_autoscale_on(False)
@@ -83,7 +83,7 @@ class Plot:
         self.figure.alt = f"{self.alt} {self.sentence}"
 
     def jpeg(self) -> bytes:
-        """The picture for the screen. At this density it looks as a PNG does, in a fifth the time."""
+        """The live picture: at this density it looks as a PNG does, and is far quicker to make."""
         file = io.BytesIO()
         self.figure.pixels().save(file, "jpeg", quality=90, subsampling=0)
         return file.getvalue()
@@ -92,6 +92,10 @@ class Plot:
         """The two chosen features, moved to the first axis. A lone feature is paired with 0."""
         chosen = np.moveaxis(np.asarray(vectors)[..., self._places], -1, 0)
         return np.concatenate([chosen, np.zeros_like(chosen)])[:2]
+
+    def xy(self, vectors: Any) -> tuple[Any, Any]:
+        x, y = self.pair(vectors)
+        return x, y
 
     def block(self, matrix: Any) -> Any:
         """The 2 × 2 block of the chosen features."""

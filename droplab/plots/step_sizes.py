@@ -29,6 +29,7 @@ def draw_phases(ax: Any, v: Values) -> None:
     lag = ((v.variance_rates - v.mean_rates) / alphas).T
     tints = [_tint("ols", 0.13), _tint("iterates", 0.3)]
     ax.contourf(p, alphas, np.nan_to_num(lag), [-np.inf, 0, np.inf], colors=tints)
+    ax.set_facecolor(tints[0])
     ax.fill_between(p, critical, mean, color=_tint("ridge", 0.35), lw=0)
     ax.fill_between(p, mean, alphas[-1], color=_tint("bound", 0.2), lw=0)
     names = ("fast", "slow", "variance diverges", "mean diverges")
@@ -47,7 +48,7 @@ def _tint(role: str, strength: float) -> tuple:
 class Phases(Plot):
     panels = (
         ("The variance fails before the mean", "keep probability $p$", r"step size $\alpha$"),
-        ("Runs at the chosen point", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
+        ("Calm runs can hide a large variance", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
     )
     alt = "Four regimes over keep probability and step size, and the runs at one chosen point."
     height = 4.7

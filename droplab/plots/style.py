@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from PIL import Image
 
 #: One colour for each role, from the colour-blind-safe palettes of Okabe and Ito and of Tol.
@@ -40,7 +41,7 @@ _LOOK: Any = {
     "axes.formatter.limits": (-4, 5),
     "axes.grid": True,
     "axes.labelcolor": INK,
-    "axes.prop_cycle": mpl.cycler(color=[COLORS[role] for role in _CYCLE]),
+    "axes.prop_cycle": cycler(color=[COLORS[role] for role in _CYCLE]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 10.5,

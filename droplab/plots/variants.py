@@ -38,8 +38,8 @@ class Averaging(Plot):
             centre, cov = self.pair(v.beta_mean[row, v.k]), self.block(v.beta_cov[row, v.k])
             m.ellipse(plane, centre, cov, role, fill=0.16)
             m.cursor(errors, v, v.mse[row], role, name)
-        m.point(plane, *self.pair(v.target_mean[0]), "target", m.TARGET, ms=8)
-        m.point(plane, *self.pair(v.target_mean[2]), "ols", "least squares", ms=6)
+        m.point(plane, *self.xy(v.target_mean[0]), "target", m.TARGET, ms=8)
+        m.point(plane, *self.xy(v.target_mean[2]), "ols", "least squares", ms=6)
         m.level(errors, v.floor, "target", r"floor $\mathrm{tr}\,V$", zorder=1)
         if np.isinf(v.floor):
             m.announce(errors, "the variance diverges")
@@ -69,14 +69,14 @@ class Risk(Plot):
         ("Training trades bias for noise", "step $k$", ""),
     )
     alt = "Prediction risk as bias, noise and dropout, against keep probability and against step."
-    legend_columns = (3, 2)
-    _PARTS = (("muted", "bias"), ("ridge", "noise in $Y$"), ("iterates", "dropout"))
+    legend_columns = (2, 2)
+    _PARTS = (("muted", "bias"), ("target", "noise in $Y$"), ("iterates", "dropout"))
 
     def frame(self, v: Values, *axes: Any) -> None:
-        top = 2.5 * max(1, np.nan_to_num(v.risk[:, -1].sum() / v.ols_risk / 2, posinf=1))
-        top = top if v.stable else 2.5
+        top = 2.2 * max(1, np.nan_to_num(v.risk[:, -1].sum() / v.ols_risk / 1.8, posinf=1))
+        top = top if v.stable else 2.2
         axes[0].set(xlim=(v.p_grid[0], 1), ylim=(0, top))
-        axes[1].set(xlim=(0, v.step[-1]), ylim=(0, top))
+        axes[1].set(xlim=(0, 1.03 * v.step[-1]), ylim=(0, top))
 
     def draw(self, v: Values, *axes: Any) -> None:
         views = ((v.p_grid, v.risk_by_p[..., v.k], v.p), (v.step, v.risk, v.now))
@@ -119,12 +119,12 @@ class Schemes(Plot):
         rims = [m.outline([0, 0], self.block(cov), 4) for cov in v.limit_cov]
         least = 0.1 * self.pair(v.target_mean)
         self.plane(axes[0], least, -least, *rims, margin=0.02, wording="{}, from the target")
-        m.decades(axes[1], v, v.mse[0, 0], 5, 0.7)
+        m.decades(axes[1], v, v.mse[0, 0], 4, 0.7)
 
     def draw(self, v: Values, *axes: Any) -> None:
         plane, errors = axes
         for row, (role, name) in enumerate(self._NAMES.items()):
-            m.dots(plane, *self.pair(v.beta[row, v.k] - v.target_mean), role, alpha=0.5)
+            m.dots(plane, *self.xy(v.beta[row, v.k] - v.target_mean), role, alpha=0.5)
             centre = self.pair(v.beta_mean[row, v.k] - v.target_mean)
             m.ellipse(plane, centre, self.block(v.beta_cov[row, v.k]), role, name)
             m.cursor(errors, v, v.mse[row], role, f"{role.replace('_', ' ')}, exact")

@@ -3,6 +3,7 @@
 from droplab.widgets.beyond import averaging, bounds, phases, risk, schemes
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.talk import cloud, ellipses, floor, neuron, operator, paths, ridge
+from droplab.widgets.upload import your_data
 
 __all__ = [
     "Explorer",
@@ -18,4 +19,5 @@ __all__ = [
     "ridge",
     "risk",
     "schemes",
+    "your_data",
 ]

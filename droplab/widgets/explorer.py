@@ -68,7 +68,7 @@ class Explorer(w.VBox):
         if "step" in controls:  # linked in the browser, so that a slow kernel just skips frames
             self._player = w.jslink((controls["step"], "index"), (self._play, "value"))
             self.shortcuts.children = (self._play, *self.shortcuts.children)
-        tools = c.row(
+        self.tools = c.row(
             self._show_code,
             c.button("Fit axes", self.fit_axes, tooltip="Fit the axes to the current setting"),
             *(
@@ -77,7 +77,7 @@ class Explorer(w.VBox):
             ),
             self._link,
         )
-        parts = (self.shortcuts, self._image, self._caption, tools, self._listing)
+        parts = (self.shortcuts, self._image, self._caption, self.tools, self._listing)
         super().__init__([c.row(*controls.values()), *parts], layout={"max_width": c.WIDTH})
         self.add_class("droplab-explorer")
 
@@ -152,14 +152,19 @@ class Explorer(w.VBox):
 
     def _place(self, settings: Mapping[str, Any]) -> None:
         """Move the controls without drawing once for each."""
-        self._moving = True
-        try:
+        with self._unobserved():
             for name, value in settings.items():
                 c.move(self.controls[name], value)
-        finally:
-            self._moving = False
         if "step" in settings:
             self._play.max = len(self.controls["step"].options) - 1
+
+    @contextmanager
+    def _unobserved(self) -> Iterator[None]:
+        self._moving = True
+        try:
+            yield
+        finally:
+            self._moving = False
 
     def _moved(self, name: str, change: Any) -> None:
         # The browser sends a control's next value only once this returns, and then only its latest.
@@ -178,7 +183,10 @@ class Explorer(w.VBox):
 
     def _offer(self, kind: str) -> None:
         file = io.BytesIO()
-        self.save(file, kind)
+        if kind == "nc":
+            self.dataset.to_netcdf(file, engine="h5netcdf")
+        else:
+            self.save(file, kind)
         self._link.value = c.download(f"{self._name}.{kind}", file.getvalue())
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 _MODULES = {"np": "numpy", "pd": "pandas", "xr": "xarray", "dl": "droplab"}
-_LITERALS = (bool, int, float, str, list, range, type(None))
+_LITERALS = (bool, int, float, str, list, tuple, range, type(None))
 
 
 class Recipe:
@@ -37,6 +37,7 @@ class Recipe:
             f"import {module} as {name}" for name, module in _MODULES.items() if name in self.reads
         )
         self._settings: dict[str, Any] = {}
+        self.spelled: dict[str, str] = {}  #: code for settings that have no literal
         self.names: dict[str, Any] = {}
         exec(self._imports, self.names)
 
@@ -58,7 +59,7 @@ class Recipe:
         settings = "\n".join(
             f"{name} = {value!r}"
             if isinstance(value, _LITERALS)
-            else f"# `{name}` is the one that you gave the explorer."
+            else self.spelled.get(name, f"# `{name}` is the one that you gave the explorer.")
             for name, value in self._settings.items()
         )
         return "\n\n".join(filter(None, [self._imports, settings, self._source]))

@@ -82,12 +82,10 @@ class Scales:
             self.controls["sigma"] = slider("noise σ", values, default)
             self._prelude = self._toy or _WITH_SIGMA
 
-    def features(self, count: int = 2) -> None:
-        names = self.problem.features
-        if len(names) > count:
-            labels = ["feature across", "feature up"] if count == 2 else ["feature"]
-            for axis, label, name in zip("xy", labels, names, strict=False):
-                self.controls[axis] = menu(label, names, name)
+    def features(self) -> None:
+        if len(names := self.problem.features) > 2:
+            self.controls["x"] = menu("first feature", names, names[0])
+            self.controls["y"] = menu("second feature", names, names[1])
 
     def explorer(
         self,

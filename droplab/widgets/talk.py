@@ -31,8 +31,8 @@ WEIGHTS = """
 def _usual_presets(scales: Scales) -> dict[str, dict[str, Any]]:
     return {
         "No dropout": {"p": 1.0},
-        "Small step": {"alpha": scales.alpha(0.1)},
-        "Large step": {"alpha": scales.alpha(0.8)},
+        "Small step": {"alpha": scales.alpha(0.08)},
+        "Large step": {"alpha": scales.alpha(0.7)},
         "Too large a step": {"alpha": scales.alpha(1.25)},
     }
 
@@ -46,7 +46,7 @@ def cloud(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     0.0
     """
     scales = Scales(problem, OBSERVED)
-    scales.descent()
+    scales.descent(share=0.2, time=8)
     scales.features()
     return scales.explorer(Cloud, _LIMIT + "    dataset = runs", _usual_presets(scales), settings)
 
@@ -103,7 +103,7 @@ def ridge(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     4.0
     """
     toy = "dl.examples.two_features(correlation, observed=True)"
-    scales = Scales(problem, toy, correlation=0.8)
+    scales = Scales(problem, toy, correlation=0.7)
     scales.correlation(lowest=0)
     scales.features()
     recipe = f"""
@@ -114,7 +114,7 @@ def ridge(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
         "No dropout": {"p": 1.0},
         "Heavy dropout": {"p": 0.2},
         "Orthogonal columns": {"correlation": 0.0},
-        "Nearly equal columns": {"correlation": 0.95},
+        "Strong correlation": {"correlation": 0.85},
     }
     return scales.explorer(Ridge, recipe, presets, settings)
 
@@ -122,7 +122,7 @@ def ridge(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
 def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     """Sample paths, their mean and the exact mean; the mean error under the proposition's bound.
 
-    Controls: `p`, `alpha`, `step` and the feature `x`.
+    Controls: `p`, `alpha`, `step`, and the features `x` and `y`.
 
     >>> data = paths().dataset
     >>> bool((data.bias_norm <= data.bound * (1 + 1e-12)).all())
@@ -130,7 +130,7 @@ def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     """
     scales = Scales(problem, OBSERVED)
     scales.descent(share=0.2, reach=3, time=8)
-    scales.features(1)
+    scales.features()
     recipe = f"""{RUNS}\
     rates = dl.stability(problem, p, alpha)
     bound = rates.rate_mean**exact.step * exact.bias_norm.values[0]
@@ -153,7 +153,7 @@ def operator(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     True
     """
     scales = Scales(problem, MODEL)
-    scales.descent(share=0.5)
+    scales.descent(share=0.35, time=9)
     scales.steps(scales.fixed["steps"], default=scales.fixed["steps"][5])
     scales.features()
     recipe = """
