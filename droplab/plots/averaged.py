@@ -61,9 +61,10 @@ class Neuron(Plot):
         exact = abs(gap) <= 1e-12 * np.abs(v.inputs).sum()
         verdict = "exactly the same" if exact else f"{v.rescaled:.3g}, which misses by {gap:.2g}"
         return (
-            f"This mask keeps {v.kept.sum()} of {len(v.kept)} inputs, and the {v.activation} neuron "
-            f"puts out {v.masked:.3g}. Over all masks with keep probability {v.p:g} its mean output "
-            f"is {v.mean_output:.3g}; one pass with the inputs rescaled by p gives {verdict}."
+            f"This mask keeps {v.kept.sum()} of {len(v.kept)} inputs, and the {v.activation} "
+            f"neuron puts out {v.masked:.3g}. Over all masks with keep probability {v.p:g} its "
+            f"mean output is {v.mean_output:.3g}; one pass with the inputs rescaled by p gives "
+            f"{verdict}."
         )
 
 
@@ -76,13 +77,8 @@ def draw_weights(ax: Any, v: Values, named: Any) -> None:
         m.point(ax, v.p, v.weights[j], "ridge", ms=7)
         taken = max(v.weights[j], taken + 0.08 * (high - low))
         name = m.shorten(str(v.feature[j]))
-        look = {
-            "ha": "right" if v.p > 0.5 else "left",
-            "va": "bottom",
-            "zorder": 6,
-            "clip_on": True,
-        }
-        m.write(ax, v.p, taken, f"  {name}  ", **look)
+        side = "right" if v.p > 0.5 else "left"
+        m.write(ax, v.p, taken, f"  {name}  ", ha=side, va="bottom", zorder=6, clip_on=True)
     m.upright(ax, v.p)
 
 

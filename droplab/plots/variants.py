@@ -100,9 +100,10 @@ class Risk(Plot):
         verdict = "does better than" if total < v.ols_risk else "does worse than"
         verdict = "matches" if abs(total - v.ols_risk) < 0.005 * v.ols_risk else verdict
         return (
-            f"{m.setting(v)}, at noise σ = {v.sigma:g} the risk at step {v.now} is {m.number(total)}"
-            f" (bias {bias}, noise {noise}, dropout {dropout}). That {verdict} least squares, at "
-            f"{m.number(v.ols_risk)}; the best ridge penalty gives {m.number(v.ridge_risk)}."
+            f"{m.setting(v)}, at noise σ = {v.sigma:g} the risk at step {v.now} is "
+            f"{m.number(total)} (bias {bias}, noise {noise}, dropout {dropout}). That {verdict} "
+            f"least squares, at {m.number(v.ols_risk)}; the best ridge penalty gives "
+            f"{m.number(v.ridge_risk)}."
         )
 
 

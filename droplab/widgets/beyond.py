@@ -83,7 +83,7 @@ def averaging(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     Controls: `p`, `alpha`, `step`, and the features `x` and `y`.
 
     >>> errors = averaging().dataset.mse.sel(step=10_000)
-    >>> bool(errors.sel(method="average") < errors.sel(method="iterate") / 100)
+    >>> bool(errors.sel(estimate="average") < errors.sel(estimate="iterate") / 100)
     True
     """
     scales = Scales(problem, OBSERVED)
@@ -100,8 +100,8 @@ def averaging(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
             dl.moments(problem, p, alpha, steps, average=True),
             dl.moments(problem, p, alpha, steps, scheme="simplified"),
         ]
-        methods = pd.Index(["iterate", "average", "simplified"], name="method")
-        stacked = xr.concat(exact, methods, data_vars="all", coords="minimal", compat="override")
+        kinds = pd.Index(["iterate", "average", "simplified"], name="estimate")
+        stacked = xr.concat(exact, kinds, data_vars="all", coords="minimal", compat="override")
         dataset = stacked.drop_attrs(deep=False).assign(floor=dl.limit(problem, p, alpha).mse)
     """
     presets: dict[str, dict[str, Any]] = {
@@ -128,7 +128,7 @@ def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
             "problem has an observed y, but the risk needs the true coefficients. Pass "
             "Problem(X, beta_star=..., sigma=...), or see your_data for an observed table."
         )
-    scales.descent(time=9)
+    scales.descent(share=0.5, time=9)
     scales.sigma()
     fine = [0.05, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
     scales.fixed["p_grid"] = [0.05, 0.35, 0.7, 1.0] if scales.large else fine
@@ -176,16 +176,16 @@ def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.fixed["seeds"] = int(np.clip(2e7 // draws, 2, 128))
     recipe = """
         kinds = pd.Index(["shared", "per_row"], name="scheme")
-        results = [
-            dl.simulate(problem, p, alpha, steps, seeds, scheme=kind).assign(
-                **dl.moments(problem, p, alpha, steps, scheme=kind),
-                **dl.limit(problem, p, alpha, scheme=kind).rename(mse="floor", beta_cov="limit_cov"),
+        each = [
+            dl.simulate(problem, p, alpha, steps, seeds, scheme=s).assign(
+                **dl.moments(problem, p, alpha, steps, scheme=s),
+                **dl.limit(problem, p, alpha, scheme=s).rename(mse="floor", beta_cov="limit_cov"),
             )
-            for kind in kinds
+            for s in kinds
         ]
         differ = ["beta", "sq_error", "beta_mean", "beta_cov", "mse", "floor", "limit_cov"]
-        both = xr.concat([one[differ] for one in results], kinds, coords="minimal", compat="override")
-        dataset = both.assign(target_mean=results[0].target_mean, n=problem.n).drop_attrs(deep=False)
+        both = xr.concat([one[differ] for one in each], kinds, coords="minimal", compat="override")
+        dataset = both.drop_attrs(deep=False).assign(target_mean=each[0].target_mean, n=problem.n)
     """
     presets = {
         "Per-row is smaller": {"correlation": 0.9},

@@ -8,7 +8,7 @@ def snippets(advice: xr.Dataset) -> dict[str, str]:
     n, d, shared = advice.attrs["n"], advice.attrs["d"], advice.attrs["scheme"] == "shared"
     p, rate, lr, steps = (advice[name].item() for name in ("p", "rate", "lr", "steps"))
     dropped = f"X * dropout(torch.ones(1, {d}))" if shared else "dropout(X)"
-    shape = f", noise_shape=(1, {d})" * shared
+    shape, penalty = f", noise_shape=(1, {d})" * shared, n * (1 - p) / p
     return {
         "PyTorch": f"""\
 dropout, layer = torch.nn.Dropout({rate:g}), torch.nn.Linear({d}, 1, bias=False)
@@ -23,5 +23,5 @@ layer = keras.layers.Dense(1, use_bias=False, kernel_initializer="zeros")
 model = keras.Sequential([keras.layers.Dropout({rate:g}{shape}), layer])
 model.compile(keras.optimizers.SGD({lr:.6g}), loss="mse")
 model.fit(X, y, batch_size={n}, epochs={steps}, verbose=0)""",
-        "scikit-learn": f"model = sklearn.linear_model.Ridge(alpha={n * (1 - p) / p:.6g}).fit(X, y)",
+        "scikit-learn": f"model = sklearn.linear_model.Ridge(alpha={penalty:.6g}).fit(X, y)",
     }

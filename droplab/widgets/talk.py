@@ -46,7 +46,7 @@ def cloud(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     0.0
     """
     scales = Scales(problem, OBSERVED)
-    scales.descent(share=0.2, time=8)
+    scales.descent(share=0.27, time=8)
     scales.features()
     return scales.explorer(Cloud, _LIMIT + "    dataset = runs", _usual_presets(scales), settings)
 

@@ -65,6 +65,7 @@ class YourData(Explorer):
     """An explorer whose table can change. `message` says what is wrong with the last request."""
 
     message = ""
+    children: tuple[w.Widget, ...]
 
     def __init__(self, problem: dl.Problem | None, initial: Mapping[str, Any]) -> None:
         self._source = self._first_source = _diabetes() if problem is None else _table_of(problem)
@@ -82,7 +83,10 @@ class YourData(Explorer):
         self._place(first)
         if initial.get("target") in self._source.responses:
             initial = {"features": self._source.others(initial["target"]), **initial}
-        presets = {"Shared masks": {"scheme": "shared"}, "Rate 0.6": {"other_p": 0.4}}
+        presets: dict[str, Any] = {
+            "Shared masks": {"scheme": "shared"},
+            "Rate 0.6": {"other_p": 0.4},
+        }
         super().__init__(
             Advice, Recipe(_ADVICE, WEIGHTS, PHASES, _TOGETHER), controls, {}, presets, initial
         )
