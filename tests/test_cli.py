@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
 
@@ -92,12 +93,13 @@ def server(tmp_path):
         "JUPYTER_RUNTIME_DIR": str(tmp_path),
     }
     command = [sys.executable, "-m", "droplab", "my book"]
-    process = subprocess.Popen(
-        command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    with process:
+    with subprocess.Popen(command, cwd=tmp_path, env=environment) as process:
         try:
-            assert any(b"is running at" in line for line in process.stderr), "it did not start"
+            deadline = time.monotonic() + 120
+            # Jupyter writes this page once its record is complete.
+            while not any(tmp_path.glob("jpserver-*-open.html")):
+                assert process.poll() is None and time.monotonic() < deadline, "it did not start"
+                time.sleep(0.1)
             (record,) = tmp_path.glob("jpserver-*.json")
             yield json.loads(record.read_text())
         finally:
