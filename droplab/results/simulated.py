@@ -194,7 +194,7 @@ def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, x
     for name in ("p", "alpha", "step"):
         if name not in run.coords or name not in exact.coords:
             continue
-        ours, theirs = run[name], exact[name]
+        ours, theirs = run[name].variable, exact[name].variable
         if name in run.dims and name in exact.dims:
             shared = ours.values[np.isin(ours, theirs)]
             if shared.size:
@@ -206,7 +206,7 @@ def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, x
         elif name in exact.dims and np.isin(ours, theirs).all():
             exact = exact.sel({name: ours})
             continue
-        elif (ours.variable == theirs.variable).all():
+        elif (ours == theirs).all():
             continue
         raise ValueError(
             f"run has {name}={ours.values} but exact has {name}={theirs.values}. "

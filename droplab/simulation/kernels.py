@@ -13,7 +13,7 @@ from droplab.streams import BLOCK
 
 GROUPS = BLOCK // SEEDS  #: in one block
 # Without _nrt=False, Numba counts references to arrays in the innermost loops.
-compiled = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+compiled = njit(nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
 
 
 @compiled

@@ -8,12 +8,13 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 SEEDS = 32  #: lanes in a vector of floats or of 32-bit words
 GENERATORS = 4  #: lanes in a vector of 64-bit words
+intrinsic: Any = extending.intrinsic  # its annotations count a first argument that callers omit
 
 
 class Vector(types.Type):

@@ -51,8 +51,9 @@ class NumbaChains(Chains):
         beta = _aligned(lanes // SEEDS, sweep.alpha.size, d, SEEDS)
         beta[...] = sweep.start[:, None]
         total = _aligned(len(beta) * sweep.average, *beta.shape[1:])
-        self._state = (states, words.view(np.uint64), words.view(np.uint32), largest)
-        self._state += (sweep.alpha.flatten(), beta, total)
+        random = states, words.view(np.uint64), words.view(np.uint32), largest
+        self._state = (*random, sweep.alpha.flatten(), beta, total)
+        self._data: tuple[Array | bool, ...]
         if isinstance(sweep.scheme, PerRow):
             X = sample.X.view()
             X.setflags(write=False)  # or Numba would compile again for a writable copy

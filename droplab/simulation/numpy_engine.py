@@ -11,36 +11,36 @@ from droplab.simulation.regression import Sample
 from droplab.simulation.sweep import Chains, Sweep
 from droplab.streams import Stream
 
-IN_CACHE = 2**14  #: numbers in an array, of which a step uses a handful
+IN_CACHE = 2**15  #: numbers in an array, of which a step uses a handful
 WORDS_AT_ONCE = 2**18
 
 
 class NumpyChains(Chains):
     name = "numpy"
-    kept_at_once = 2 * IN_CACHE
+    kept_at_once = IN_CACHE
 
     @staticmethod
     def width(sweep: Sweep) -> int:
         if len(sweep.start) > 64 and not sweep.scheme.needs_rows:
             return 512 // sweep.alpha.size  # BLAS minds the cache itself, and likes wide matrices
-        return min(IN_CACHE // (sweep.alpha.size * prod(sweep.mask_shape)), 2048)
+        return min(IN_CACHE // (sweep.alpha.size * prod(sweep.mask_shape)), 4096)
 
     def __init__(self, sweep: Sweep, seeds: Integers, sample: Sample) -> None:
         self._sweep, self._sample = sweep, sample
         self._stream = Stream(sweep.scheme.purpose, seeds)
         self._beta = sweep.starts(len(seeds))
         self._total = np.zeros_like(self._beta)
-        self._rows = max(8, 4 * IN_CACHE // self._beta.size)
+        self._alpha = sweep.alpha[:, :, None, None] if sweep.alpha.size > 1 else sweep.alpha[0, 0]
+        self._rows = max(8, 2 * IN_CACHE // self._beta.size)
         words = sweep.alpha.size * prod(sweep.mask_shape) * len(seeds)
         self.burst = max(1, min(WORDS_AT_ONCE * sweep.alpha.shape[1] // words, 1024))
 
     def advance(self, keep: NDArray[np.bool_]) -> Array:
         sweep, beta = self._sweep, self._beta
-        alpha = sweep.alpha[:, :, None, None]
         kept = np.empty((np.count_nonzero(keep), *beta.shape))
         slots = iter(kept)
         for step, wanted in zip(self._descents(len(keep)), keep.tolist(), strict=True):
-            step *= alpha
+            step *= self._alpha
             beta += step
             if sweep.average:
                 self._total += beta

@@ -19,7 +19,7 @@ Tile = slice | Integers  #: positions in `sweep.seeds`
 def run(sweep: Sweep, engine: type[Chains], threads: int) -> dict[str, Array]:
     """`beta`, `target` and `sq_error`, with their axes in the order of the dataset."""
     shape = (*sweep.alpha.shape, len(sweep.steps), len(sweep.seeds))
-    out = {
+    out: dict[str, Array] = {
         "beta": np.empty((*shape, len(sweep.start))),
         "target": np.empty((shape[0], shape[3], len(sweep.start))),
         "sq_error": np.empty(shape),
@@ -49,7 +49,9 @@ def masks(sweep: Sweep) -> NDArray[Any]:
     return out
 
 
-def _run_tile(sweep: Sweep, engine: type[Chains], tile: Tile, out: dict) -> Iterator[int]:
+def _run_tile(
+    sweep: Sweep, engine: type[Chains], tile: Tile, out: dict[str, Array]
+) -> Iterator[int]:
     """Fill one tile of `out`, pausing after each burst to tell how many steps were taken."""
     seeds = sweep.seeds[tile]
     sample = sweep.regression.sample(seeds)
@@ -77,6 +79,7 @@ def _run_tile(sweep: Sweep, engine: type[Chains], tile: Tile, out: dict) -> Iter
     most_kept = max(1, chains.kept_at_once // (sweep.alpha.size * len(sweep.start) * len(seeds)))
     for slots, keep in _bursts(sweep.steps, chains.burst, most_kept):
         with np.errstate(all="ignore"):
+            np.setbufsize(256)  # until the block ends; longer buffers copy whatever is broadcast
             kept = chains.advance(keep)
         if len(kept):
             store(slots, kept)

@@ -68,7 +68,7 @@ class PerRow(Scheme):
 
 def _masked_gradient(sample: Sample, mask: Array, weights: Array) -> Array:
     result = sample.gram_times(weights)
-    np.subtract(sample.XtY, result, out=result)
+    np.subtract(sample.XtY[None, None], result, out=result)
     result *= mask
     return result
 

@@ -1,0 +1,95 @@
+"""`simulate` against the scripts of simulation_peers.py, as ratios from one run.
+
+Run: python benchmarks/simulation.py. Every contender may use every core.
+"""
+
+import os
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+from simulation_peers import PEERS
+from threadpoolctl import threadpool_limits
+
+import droplab as dl
+
+#: d, seeds, steps, values of p, values of alpha
+WORKLOADS = {
+    "a": (2, 10_240, 1000, 1, 1),
+    "b": (10, 4096, 1000, 1, 1),
+    "c": (10, 1024, 1000, 5, 4),
+    "d": (100, 512, 500, 1, 1),
+}
+
+
+def once(call):
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
+
+
+def seconds(call, repeats=5):
+    return min(once(call)[0] for _ in range(repeats))
+
+
+def unit_costs():
+    """Seconds on one core for a random word, and for a multiply-add at the best rate of BLAS."""
+    from droplab.simulation.kernels import draw
+
+    states, raw = np.arange(16, dtype=np.uint64).reshape(4, 4), np.empty((64, 144), np.uint64)
+    word = seconds(lambda: [draw(states, 0, raw, 64) for _ in range(1000)]) / (1000 * 64 * 256)
+    matrix = np.ones((600, 600))
+    with threadpool_limits(1):
+        return word, seconds(lambda: matrix @ matrix) / 600**3
+
+
+def race(name, d, seeds, steps, ps, alphas):
+    problem = dl.examples.correlated(200, d, 0.5, observed=True)
+    p = np.linspace(0.8, 0.4, ps)
+    alpha = np.linspace(0.5, 0.2, alphas) / np.linalg.norm(problem.gram, 2)
+    exact = dl.moments(problem, p, alpha, [steps]).beta_mean.values[:, :, 0]
+
+    def ours(engine):
+        run = dl.simulate(problem, p, alpha, [steps], seeds, engine=engine, progress=False)
+        return run.beta.values[:, :, 0]
+
+    data = problem.gram, problem.X.T @ problem.y, p, alpha, steps, seeds
+    calls = {peer: make(*data) for peer, make in PEERS.items()}
+    calls |= {engine: partial(ours, engine) for engine in ("numpy", "numba", "auto")}
+    first, best = {}, {}
+    for label, call in calls.items():
+        time.sleep(0.2)  # lets the last contender's threads stop spinning
+        first[label], beta = once(call)
+        best[label] = seconds(call, 3 if label in PEERS else 5)
+        # All must solve the same problem.
+        assert (abs(beta.mean(axis=2) - exact) < 6 * beta.std(axis=2) / seeds**0.5).all(), label
+
+    peer = min(best[label] for label in PEERS)
+    targets = {"auto": "≥ 1"} if name == "d" else {"numpy": "≥ 1", "numba": "≥ 5"}
+    print(f"\n({name}) d = {d}, {seeds:,} seeds × {steps:,} steps, {ps} × {alphas} grid")
+    print(f"{'':<16}{'ms':>8}{'first call, extra ms':>22}{'× fastest peer':>16}  target")
+    for label, taken in best.items():
+        shown = label if label in PEERS else f"engine {label}"
+        extra = max(first[label] - taken, 0)
+        row = f"{shown:<16}{1e3 * taken:>8.0f}{1e3 * extra:>22.0f}{peer / taken:>16.1f}"
+        print(f"{row}  {targets.get(label, '')}", flush=True)
+
+    from droplab.simulation.numba_engine import NumbaChains
+
+    threads, NumbaChains.threads = NumbaChains.threads, 1
+    alone = seconds(calls["numba"])
+    NumbaChains.threads = threads
+    word, multiply_add = unit_costs()
+    floor = seeds * steps * d * (word + ps * alphas * (d + 1) * multiply_add)
+    print(
+        f"numba on 1 of {threads} threads: {1e3 * alone:.0f} ms, {alone / floor:.1f} times the "
+        f"{1e3 * floor:.0f} ms of its random bits and multiply-adds"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["NUMBA_CACHE_DIR"] = empty  # so that the first call really compiles
+        for name, workload in WORKLOADS.items():
+            race(name, *workload)

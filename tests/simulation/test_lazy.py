@@ -1,0 +1,79 @@
+import os
+import time
+
+import numpy as np
+import psutil
+import pytest
+import xarray as xr
+
+import droplab as dl
+from droplab import memory
+
+pytest.importorskip("dask")
+MODEL = dl.examples.correlated(7, 3, 0.6)
+SETTING = MODEL, [0.3, 0.6, 0.8], [0.01, 0.03, 1e200], [20, 0, 7], 150
+
+
+def assert_same(first, second):
+    xr.testing.assert_allclose(first, second, rtol=1e-11, atol=1e-13)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("chunks", [{"seed": 50}, {"p": 2, "alpha": 1, "seed": -1}, {}])
+def test_chunks_change_nothing(scheme, engine, chunks):
+    options = {"scheme": scheme, "keep_masks": True, "average": True}
+    lazy = dl.simulate(*SETTING, chunks=chunks, engine=engine, **options)
+    assert all(variable.chunks for variable in lazy.values())
+    assert_same(lazy.compute(), dl.simulate(*SETTING, **options))
+
+
+def test_chunks_with_scalars_and_with_alpha_along_p():
+    tied = xr.DataArray([0.01, 0.02], {"p": [0.3, 0.8]})
+    for p, alpha in [(0.3, 0.01), ([0.3, 0.8], tied)]:
+        lazy = dl.simulate(MODEL, p, alpha, 5, [90, 2, 70], chunks={"p": 1, "alpha": 4, "seed": 2})
+        assert_same(lazy.compute(), dl.simulate(MODEL, p, alpha, 5, [90, 2, 70]))
+
+
+def test_a_sweep_too_large_for_memory_runs_only_the_chunks_asked_for(monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 10**9)
+    with pytest.raises(ValueError, match="chunks="):
+        dl.simulate(MODEL, 0.8, 0.01, 1000, 10**6)
+    with pytest.raises(ValueError, match="smaller chunks"):
+        dl.simulate(MODEL, 0.8, 0.01, 1000, 10**6, chunks={"seed": 10**5})
+    lazy = dl.simulate(MODEL, 0.8, 0.01, 1000, 10**6, chunks={"seed": 512})
+    assert_same(lazy.sel(seed=[777_777]).compute(), dl.simulate(MODEL, 0.8, 0.01, 1000, [777_777]))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_compare_takes_a_lazy_run():
+    exact = dl.moments(*SETTING[:-1])
+    lazy = dl.compare(dl.simulate(*SETTING, chunks={"seed": 64}), exact)
+    xr.testing.assert_allclose(lazy, dl.compare(dl.simulate(*SETTING), exact))
+
+
+def test_to_zarr(tmp_path):
+    pytest.importorskip("zarr")
+    dl.simulate(*SETTING, chunks={"seed": 64}).to_zarr(tmp_path / "run.zarr", consolidated=False)
+    with xr.open_zarr(tmp_path / "run.zarr", consolidated=False) as stored:
+        assert_same(stored.compute(), dl.simulate(*SETTING))
+
+
+def test_losing_a_worker_changes_nothing():
+    distributed = pytest.importorskip("distributed")
+    setting = MODEL, 0.8, 0.02, [10, 2000], 64 * 40
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )  # fmt: skip
+    with cluster, distributed.Client(cluster) as client:
+        pids = client.run(os.getpid)
+        lazy = dl.simulate(*setting, chunks={"seed": 64}, engine="numpy").sq_error.persist()
+        tasks = distributed.futures_of(lazy)
+        first = next(distributed.as_completed(tasks))
+        holder = client.who_has([first])[first.key][0]
+        assert not all(task.done() for task in tasks)
+        psutil.Process(pids[holder]).kill()
+        while holder in client.nthreads():  # until the scheduler has noticed
+            time.sleep(0.05)
+        mean = lazy.mean("seed").compute()
+    np.testing.assert_allclose(mean, dl.simulate(*setting).sq_error.mean("seed"), rtol=1e-12)
