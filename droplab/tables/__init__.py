@@ -13,7 +13,7 @@ import pandas as pd
 from droplab.arguments import Array, choose, flag
 from droplab.memory import require_memory
 from droplab.tables.columns import find, listed, meaning, near_numbers, place, refuse, why_unusable
-from droplab.tables.frames import read
+from droplab.tables.frames import read, tidy
 
 __all__ = ["load", "numeric_columns", "read"]
 
@@ -38,10 +38,12 @@ def numeric_columns(frame: pd.DataFrame) -> list[str]:
     >>> numeric_columns(pd.DataFrame({"name": ["a", "b"], "dose": [1.5, 2], "year": [2020, 2020]}))
     ['dose']
     """
+    frame, record = tidy(frame)
+    signs = record["signs"]
     return [
         str(name)
-        for name, column in read(frame).items()
-        if (not why_unusable(column) if column.dtype == float else near_numbers(column))
+        for name, column in frame.items()
+        if (not why_unusable(column) if column.dtype == float else near_numbers(column, signs))
     ]
 
 
@@ -60,13 +62,13 @@ def load(
     """
     standardize = flag("standardize", standardize)
     drop = choose("missing", missing, {"raise": False, "drop": True})
-    frame = read(source)
+    frame, record = tidy(source)
     if len(frame) < 2 or frame.empty:
         raise ValueError(f"The table has shape {frame.shape}; it needs two or more rows of data.")
-    target = find("target", target, list(frame))
-    names = _chosen(list(frame), target, features)
-    notes = list(frame.attrs["droplab"]["notes"])
-    columns = _usable([_response(frame[target]), *(meaning(frame[name]) for name in names)], notes)
+    target = find("target", target, frame.columns)
+    names = _chosen(frame.columns, target, features)
+    notes = record["notes"]
+    columns = _usable([meaning(frame[name], record["signs"]) for name in (target, *names)], notes)
     complete = _complete_rows(columns, drop, notes)
     if not complete.all():
         columns = _usable([column[complete] for column in columns], notes)
@@ -78,7 +80,7 @@ def load(
     _warn(notes)
     recoded = defaultdict(list)
     for column in columns:
-        if how := frame.attrs["droplab"]["recoded"].get(column.name):
+        if how := record["recoded"].get(str(column.name)):
             recoded[how].append(column.name)
     notes += [f"Read {listed(group)} with {how}." for how, group in recoded.items()]
     X, names = _design(columns[1:], notes)
@@ -89,7 +91,7 @@ def load(
     return Table(X, y, tuple(names), target, x_offset, x_scale, y_offset, tuple(notes))
 
 
-def _chosen(names: list[str], target: str, features: Sequence[str] | None) -> list[str]:
+def _chosen(names: pd.Index, target: str, features: Sequence[str] | None) -> list[str]:
     if features is None:
         return [name for name in names if name != target]
     wanted = features if pd.api.types.is_list_like(features) else [features]
@@ -101,20 +103,15 @@ def _chosen(names: list[str], target: str, features: Sequence[str] | None) -> li
     return chosen
 
 
-def _response(column: pd.Series) -> pd.Series:
-    response = meaning(column)
-    if response.dtype != float:
-        example = next(iter(response.dropna()), "")
-        raise ValueError(
-            f"target={column.name!r} holds text, levels or dates, such as {str(example)!r:.60}. "
-            "Choose a column of numbers, or recode this one."
-        )
-    return response
-
-
 def _usable(columns: list[pd.Series], notes: list[str]) -> list[pd.Series]:
     """The response, which comes first, and the features that can explain it."""
     response, *features = columns
+    if response.dtype != float:
+        example = str(next(iter(response.dropna()), ""))
+        raise ValueError(
+            f"target={response.name!r} holds text, levels or dates, such as {example!r:.60}. "
+            "Choose a column of numbers, or recode this one."
+        )
     if (why := why_unusable(response)) in ("no values", "one constant value"):
         raise ValueError(f"target={response.name!r} holds {why}. Choose a column that varies.")
     verdicts = defaultdict(list)
@@ -159,7 +156,7 @@ def _design(columns: list[pd.Series], notes: list[str]) -> tuple[Array, list[str
         first, *levels = column.cat.remove_unused_categories().cat.categories
         parts += [(f"{column.name}={level}", column, level) for level in levels]
         notes.append(
-            f"Recoded {column.name!r} as indicators of {listed(levels)}, against {first!r}."
+            f"Recoded {column.name!r} as indicators of {listed(levels)}, against {str(first)!r}."
         )
     n, d = len(columns[0]), len(parts)
     require_memory(16 * n * d, f"A design of {n:,} × {d:,}", "Choose fewer features.")

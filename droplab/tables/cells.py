@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from math import isnan
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,7 @@ MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null", "?", "#
 MISSING |= {"#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 # Among numbers these are gaps too; among words they can be a level.
 NO_NUMBER = {*map(str.lower, MISSING), "none", "n.a.", "missing", ".", "..", "-", "--"}
+TRUTH = {"true": 1.0, "false": 0.0}
 AS_NAN = dict.fromkeys(MISSING, "nan")
 TYPOGRAPHY = str.maketrans("−–—－．，％’\xa0\u202f\u2009", "----.,%'   ", "\u200b")
 UNIT = re.compile(r"^(?:EUR|USD|GBP|CHF)|(?:EUR|USD|GBP|CHF|%)$|R?\$|[€£¥₹₩₽]")
@@ -43,7 +45,9 @@ class Reading:
 
 
 def is_number(cell: Any) -> bool:
-    return not np.isnan(_spelled(cell)[:2]).all() if isinstance(cell, str) else _native(cell)
+    if not isinstance(cell, str):
+        return _native(cell)
+    return bool(SPELLING["."].fullmatch(cell)) or not all(map(isnan, _spelled(cell)[:2]))
 
 
 def is_word(cell: Any) -> bool:
@@ -52,14 +56,17 @@ def is_word(cell: Any) -> bool:
 
 def as_numbers(cells: Sequence[Any], signs: set[str] | None) -> Reading | None:
     """None if most cells are words. `signs` settle 1.234 and 1,234; with None, nothing does."""
-    if plain := _plain(cells):
+    if plain := _plain(cells, signs):
         return plain
+    sample = cells[:: len(cells) // 200 + 1]
+    if all(is_word(cell) and str(cell).strip().lower() not in TRUTH for cell in sample):
+        return None  # spares a long column of names the work below
     native = np.array([float(cell) if _native(cell) else np.nan for cell in cells])
     texts = np.array(["" if _native(c) or pd.isna(c) is True else str(c) for c in cells], object)
     codes, distinct = pd.factorize(texts)
     words = [text.translate(TYPOGRAPHY).strip().lower() for text in distinct]
-    if set(words) - NO_NUMBER and set(words) <= NO_NUMBER | {"true", "false"}:
-        truth = np.array([{"true": 1.0, "false": 0.0}.get(word, np.nan) for word in words])[codes]
+    if set(words) - NO_NUMBER and set(words) <= NO_NUMBER | set(TRUTH):
+        truth = np.array([TRUTH.get(word, np.nan) for word in words])[codes]
         if np.isnan(native).all():
             return Reading(truth, note="true as 1 and false as 0")
     written = np.array([word not in NO_NUMBER for word in words])[codes]
@@ -106,21 +113,22 @@ def _native(cell: Any) -> bool:
     return not isinstance(cell, str | bool) and isinstance(cell, Real | Decimal)
 
 
-def _plain(cells: Sequence[Any]) -> Reading | None:
-    """The usual column, quickly: text with one decimal mark that can be nothing else."""
+def _plain(cells: Sequence[Any], signs: set[str] | None) -> Reading | None:
+    """The usual column, quickly: text with one decimal mark and no other signs."""
     try:
         text = "\0".join(cells)
         mark = "," if "," in text else "."
         if "_" in text or (mark == "," and "." in text):  # float() would take 1_2 for 12
             return None
-        if mark in text and all(UNSURE.fullmatch(cell) for cell in cells if mark in cell):
-            return None
+        sure = any(not UNSURE.fullmatch(cell) for cell in cells if mark in cell)
+        if mark in text and not sure and _convention(mark, signs) != mark:
+            return None if signs is not None else Reading(np.empty(0), fault=(0, "undecided"))
         if mark == ",":
             cells = text.replace(",", ".").split("\0")
-        values = np.fromiter(map(float, map(AS_NAN.get, cells, cells)), float)
+        values = np.array(list(map(AS_NAN.get, cells, cells)), np.float64)
     except (TypeError, ValueError):
         return None
-    return Reading(values, frozenset(mark * (mark in text)), "decimal commas" * (mark == ","))
+    return Reading(values, frozenset(mark * sure), "decimal commas" * (mark == ","))
 
 
 def _spelled(text: str) -> tuple[float, float, str]:

@@ -22,7 +22,7 @@ DATE = re.compile(
 )
 
 
-def find(argument: str, wanted: Any, names: list[str]) -> str:
+def find(argument: str, wanted: Any, names: pd.Index) -> str:
     """The column that `wanted` names, whatever its letter case and spacing."""
     if str(wanted).strip() in names:
         return str(wanted).strip()
@@ -37,9 +37,9 @@ def find(argument: str, wanted: Any, names: list[str]) -> str:
     )
 
 
-def meaning(column: pd.Series) -> pd.Series:
+def meaning(column: pd.Series, signs: list[str]) -> pd.Series:
     """A tidy frame's column as floats or as levels, where it can be; a faulty cell is refused."""
-    if (reading := near_numbers(column)) and reading.fault:
+    if (reading := near_numbers(column, signs)) and reading.fault:
         refuse(column, *reading.fault)
     if column.dtype.kind == "c":
         refuse(column, 0, "which is complex. Pass real numbers")
@@ -52,10 +52,9 @@ def meaning(column: pd.Series) -> pd.Series:
     return words.astype(pd.CategoricalDtype(levels)) if few and not _dates(words) else words
 
 
-def near_numbers(column: pd.Series) -> Reading | None:
+def near_numbers(column: pd.Series, signs: list[str]) -> Reading | None:
     """Why a column that is mostly numbers was left as text."""
-    signs = set(column.attrs["droplab"]["signs"])
-    return as_numbers(column.tolist(), signs) if column.dtype == object else None
+    return as_numbers(column.tolist(), set(signs)) if column.dtype == object else None
 
 
 def why_unusable(column: pd.Series) -> str:
@@ -84,7 +83,7 @@ def why_unusable(column: pd.Series) -> str:
 def refuse(column: pd.Series, position: int, why: str) -> None:
     raise ValueError(
         f"Column {column.name!r} holds {str(column.iloc[position])!r:.60} "
-        f"{place(column.index, position)}, {why}. If it is not needed, leave it out of features."
+        f"{place(column.index, position)}, {why}, or do without the column."
     )
 
 
@@ -94,7 +93,7 @@ def place(index: pd.Index, position: int) -> str:
 
 def listed(names: list[Any]) -> str:
     more = f" and {len(names) - 20} more" if names[20:] else ""
-    return ", ".join(map(repr, names[:20])) + more
+    return ", ".join(repr(str(name)) for name in names[:20]) + more
 
 
 def _word(cell: Any) -> str:

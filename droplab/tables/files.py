@@ -99,15 +99,29 @@ def _delimited(data: bytes) -> tuple[Iterator[Row], str]:
         text = io.TextIOWrapper(io.BytesIO(data), encoding, errors="replace")
         return (line.replace("\0", "").strip(" \n") + "\n" for line in text)
 
-    # Lines with digits, and late ones, since titles and notes follow no dialect.
-    sample = [line for line in islice(lines(), 200) if re.search(r"\d", line)][-20:]
-    dialect = Detector().detect(re.sub(" +", " ", "".join(sample)), delimiters=list(",;\t| "))
+    dialect = Detector().detect(_sample(lines()), delimiters=list(",;\t| "))
     separator = (dialect and dialect.delimiter) or ","
-    return _split(lines(), separator), separator
+    quote = "'" if dialect and dialect.quotechar == "'" else '"'
+    return _split(lines(), separator, quote), separator
 
 
-def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _sample(lines: Iterator[str]) -> str:
+    """Lines from which to tell the separator, without marks that belong to a number."""
+    head = [line for line in islice(lines, 200) if line.strip(",;\t\n")]
+    late = 17 if sum(map(len, head[-17:])) < 20_000 else 3
+    head = head[:3] + head[3:][-late:]  # mostly late ones, since titles follow no dialect
+    sample = re.sub(" +", " ", "".join(head))
+    if 2 * sum(bool(re.search("[;\t|]", line)) for line in head) > len(head):
+        return re.sub(r"(?<=\d)[, ](?=\d)", "", sample)  # 1 234,5;6
+    if re.search(r",\d+ -?\d", sample) and not re.search(r"\D,|,\D", sample):
+        return sample.replace(",", "")  # 1,5 2,5
+    return sample
+
+
+def _split(lines: Iterator[str], separator: str, quote: str) -> Iterator[Row]:
+    reader = csv.reader(
+        lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+    )
     line = 1
     try:
         for cells in reader:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from copy import deepcopy
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,16 @@ import pandas as pd
 from droplab.tables.cells import CONTINENTAL, as_numbers
 from droplab.tables.files import rows_of
 from droplab.tables.layout import columns_of
+
+PACKED = np.dtypes.StringDType()  # a quarter of the memory of Python's strings
+
+
+class Record(TypedDict):
+    """What reading has found out. It travels in the frame's attrs."""
+
+    notes: list[str]  # what was left out
+    signs: list[str]  # of the convention for decimal marks
+    recoded: dict[str, str]  # how a column's text became numbers
 
 
 def read(source: Any) -> pd.DataFrame:
@@ -22,21 +33,29 @@ def read(source: Any) -> pd.DataFrame:
     >>> read(io.StringIO("dose;effect\\n1,5;3\\n2,25;5\\n")).dose.to_dict()
     {2: 1.5, 3: 2.25}
     """
+    frame, record = tidy(source)
+    frame.attrs["droplab"] = record
+    return frame
+
+
+def tidy(source: Any) -> tuple[pd.DataFrame, Record]:
+    """`read`, with the record apart, since pandas copies attrs at every step."""
+    record = Record(notes=[], signs=[], recoded={})
     if isinstance(source, pd.DataFrame):
-        known = source.attrs.get("droplab", {})
-        columns = (_cells(column) for _, column in source.items())
-        return _tidy(list(source.columns), source.index, columns, **known)
-    notes: list[str] = []
-    rows, separator = rows_of(source, notes)
-    names, lines, cells = columns_of(rows, separator is not None, notes)
-    signs = [CONTINENTAL] * (separator == ";")
-    frame = _tidy(names, pd.Index(lines, name="line"), cells, notes, signs)
+        frame = source.copy(deep=False)
+        record, frame.attrs = deepcopy(source.attrs.get("droplab", record)), {}
+        columns = (_cells(column) for _, column in frame.items())
+        return _frame(list(frame.columns), frame.index, columns, record), record
+    rows, separator = rows_of(source, record["notes"])
+    names, lines, cells = columns_of(rows, separator is not None, record["notes"])
+    record["signs"] += [CONTINENTAL] * (separator == ";")
+    frame = _frame(names, pd.Index(lines, name="line"), cells, record)
     blank = [name for name in frame if name.startswith("Unnamed: ") and frame[name].isna().all()]
     frame = frame.drop(columns=blank)
     if _ends_in_sums(frame):
-        frame.attrs["droplab"]["notes"] += [f"Left out line {lines[-1]}, the sum of those above."]
+        record["notes"].append(f"Left out line {lines[-1]}, the sum of those above.")
         frame = frame.iloc[:-1]
-    return frame
+    return frame, record
 
 
 def _cells(column: pd.Series) -> Any:
@@ -47,16 +66,10 @@ def _cells(column: pd.Series) -> Any:
     return column.to_numpy(object, na_value="").tolist()
 
 
-def _tidy(
-    labels: list[Any],
-    index: pd.Index,
-    columns: Iterable[Any],
-    notes: Iterable[str] = (),
-    signs: Iterable[str] = (),
-    recoded: dict[str, str] | None = None,
+def _frame(
+    labels: list[Any], index: pd.Index, columns: Iterable[Any], record: Record
 ) -> pd.DataFrame:
-    notes, signs, recoded = list(notes), set(signs), dict(recoded or {})
-    names, data = _names(labels, notes), {}
+    names, signs, data = _names(labels, record["notes"]), set(record["signs"]), {}
 
     def convert(name: str, cells: Any, known: set[str] | None) -> Any:
         reading = as_numbers(cells, known) if isinstance(cells, list) and cells else None
@@ -64,17 +77,19 @@ def _tidy(
             return cells
         signs.update(reading.signs)
         if reading.note:
-            recoded[name] = reading.note
+            record["recoded"][name] = reading.note
         return reading.values
 
-    for name, cells in zip(names, columns, strict=True):
-        data[name] = convert(name, cells, None)
-    for name in names:  # again, now that the other columns have shown their decimal mark
-        cells = convert(name, data[name], signs)
-        data[name] = pd.Series(cells, dtype=object if isinstance(cells, list) else None, copy=False)
-    frame = pd.DataFrame(data, index=pd.RangeIndex(len(index)), copy=False).set_axis(index)
-    frame.attrs["droplab"] = {"notes": notes, "signs": sorted(signs), "recoded": recoded}
-    return frame
+    for name, column in zip(names, columns, strict=True):
+        cells = convert(name, column, None)
+        text = isinstance(cells, list) and all(isinstance(cell, str) for cell in cells)
+        data[name] = np.array(cells, PACKED) if text else cells
+    for name, cells in data.items():  # again, now that the other columns have shown their marks
+        packed = isinstance(cells, np.ndarray) and cells.dtype == PACKED
+        cells = convert(name, cells.tolist() if packed else cells, signs)
+        data[name] = pd.Series(cells, dtype=object) if isinstance(cells, list) else cells
+    record["signs"] = sorted(signs)
+    return pd.DataFrame(data, index=pd.RangeIndex(len(index)), copy=False).set_axis(index)
 
 
 def _names(labels: list[Any], notes: list[str]) -> list[str]:
@@ -92,5 +107,6 @@ def _ends_in_sums(frame: pd.DataFrame) -> bool:
     """Whether the last row is a total that no label announces."""
     columns = [frame[name].to_numpy() for name in frame if frame[name].dtype == float]
     ends = [column for column in columns if np.isfinite(column[-1])]
-    sums = (c for c in ends if c[-1] != 0 and np.isclose(np.nansum(c[:-1]), c[-1], 1e-6, 0))
-    return len(frame) > 4 and sum(1 for _ in sums) >= max(2, len(ends) - 1)
+    sums = [c for c in ends if np.isclose(np.nansum(c[:-1]), c[-1], 1e-6, 0)]
+    telling = len([c for c in sums if c[-1] != 0 and np.count_nonzero(c[:-1]) > 3])
+    return telling >= 2 and len(sums) >= len(ends) - 1  # one column may be a label

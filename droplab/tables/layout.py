@@ -15,7 +15,9 @@ from droplab.tables.files import Row
 HEAD = 200  # rows in which the header is sought
 BLOCK = 500
 TOTAL = re.compile(r"\s*(grand |sub-?)?(totals?|gesamt|summe):?\s*", re.IGNORECASE)
-SUMMARY = re.compile(rf"{TOTAL.pattern}|\s*(sum|mean|average|median):?\s*", re.IGNORECASE)
+SUMMARY = re.compile(
+    rf"{TOTAL.pattern}|(sum|mean|average|median|minimum|maximum|sd|std?\.? ?(dev\.?)?):?\s*", re.I
+)
 
 
 def columns_of(
@@ -25,7 +27,7 @@ def columns_of(
     head = list(islice(rows, HEAD))
     with_numbers = [cells for _, cells in head if any(map(is_number, cells))][-30:]
     if not with_numbers:
-        raise ValueError("The file holds no rows of numbers. It needs a header and data below it.")
+        raise ValueError("The file holds no rows of numbers. Save the table as CSV or .xlsx.")
     width = mode(map(len, with_numbers))
     body = [cells for cells in with_numbers if len(cells) == width]
     numeric = [
@@ -34,14 +36,20 @@ def columns_of(
         if sum(map(is_number, column)) > sum(map(is_word, column[1:]))
     ]
     at, start = _header(head, body, numeric)
+    if start == at > 0 and len(above := _uncommented(head[at - 1][1])) == width:
+        at -= 1
+        head[at] = head[at][0], above
     header = head[at][1] if start > at else [f"column {j + 1}" for j in range(width)]
     _skipped(head[:at], "above the table", notes)
     _skipped(head[at + 1 : start], "below the header", notes)
     if start == at:
         notes.append("Found no header, so the columns are named 'column 1', 'column 2' and so on.")
     names = header
-    if len(names) == width - 1:  # a separator ends each row, or R wrote row names and no name
-        names = [*names, ""] if all(cells[-1] == "" for cells in body) else ["", *names]
+    if len(names) == width - 1:
+        if all(cells[-1] == "" for cells in body):  # a separator ends each row
+            names = [*names, ""]
+        elif len({cells[0] for cells in body}) == len(body):  # R's row names
+            names = ["", *names]
     lines: list[int] = []
     pieces: list[list[Any]] = [[] for _ in names]
     for block in track(_blocks(chain(head[start:], rows), header, numeric, notes), "reading rows"):
@@ -66,17 +74,21 @@ def _header(head: list[Row], body: list[list[Any]], numeric: list[int]) -> tuple
     def only_words(i: int) -> bool:
         return any(map(is_word, among_numbers(i))) and not any(map(is_number, among_numbers(i)))
 
+    def units(i: int) -> bool:
+        return only_words(i) or set(among_numbers(i)) - {""} == {"-"}
+
     def remark(cells: list[Any]) -> bool:
         blank_corner = width == 2 == len(cells) and cells[0] == ""
+        comment = str(cells[0]).startswith("# ") or (cells[0] == "#" and len(cells) != width)
         sparse = 2 * _filled(cells) <= usual and not blank_corner
-        return sparse or bool(re.search(r"^# |:\s*$", str(cells[0])))
+        return sparse or comment or str(cells[0]).strip().endswith(":")
 
     full = [i for i, (_, cells) in enumerate(head) if not remark(cells)] or [0]
     wide = [i for i in full if len(head[i][1]) >= width - 1] or full
     for i in wide[: len(wide) // 2 + 1]:
         if only_words(i) and i + 1 < len(head):
             # Group names or units may adjoin the names, which are the most varied of these rows.
-            run = list(takewhile(only_words, range(i, len(head) if len(numeric) > 1 else i + 1)))
+            run = list(takewhile(units, range(i, len(head) if len(numeric) > 1 else i + 1)))
             fitting = [k for k in run if len(head[k][1]) <= width] or run
             return max(fitting, key=lambda k: len(set(head[k][1]) - {""})), run[-1] + 1
     first = wide[0]
@@ -109,7 +121,11 @@ def _blocks(
         a_level = any(other[j : j + 1] == [label] for _, other in block[:-1])
         no_numbers = not any(is_number(cells[k]) for k in numeric if k < len(cells))
         remark = is_word(label) and no_numbers and _filled(cells) <= max(1, len(header) // 2)
-        if a_level or not (remark or SUMMARY.fullmatch(label)):
+        # Min and Max can be people, unless they stand among other summaries.
+        labels = [str(other[0]).strip().lower() for _, other in block[-2:] + below[:1]]
+        paired = sum(bool(SUMMARY.fullmatch(x)) or x in ("min", "max") for x in labels) > 1
+        extreme = paired and label.strip().lower() in ("min", "max")
+        if a_level or not (remark or extreme or SUMMARY.fullmatch(label)):
             break
         below.insert(0, block.pop())
     _skipped(repeats, "as a repeat of the header", notes)
@@ -130,6 +146,12 @@ def _fitted(block: list[Row], names: list[Any]) -> Iterator[list[Any]]:
             f"has {width}. Correct or delete it, or quote fields with separators.{more}"
         )
     return (c if len(c) == width else (c + [""] * width)[:width] for _, c in block)
+
+
+def _uncommented(cells: list[Any]) -> list[Any]:
+    """A header such as numpy.savetxt writes, without its #."""
+    first = str(cells[0]).removeprefix("#").strip()
+    return [first] * bool(first) + cells[1:]
 
 
 def _filled(cells: list[Any]) -> int:

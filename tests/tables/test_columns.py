@@ -1,0 +1,161 @@
+"""What becomes of each column."""
+
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import droplab as dl
+from droplab import tables
+
+N = 12
+
+
+@pytest.fixture
+def frame():
+    values = np.random.default_rng(0).integers(-500, 500, (N, 3)) / 64
+    return pd.DataFrame(values, columns=["dose", "mass", "Effect size"])
+
+
+def load(frame, **options):
+    return tables.load(frame, "Effect size", **options)
+
+
+def fit(frame, p=0.8, **options):
+    return dl.estimators(dl.Problem.from_table(frame, "Effect size", **options), p)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_least_squares_in_the_tables_units(frame, standardize):
+    frame["site"] = ["north", "east ", "South"] * 4
+    by_hand = np.column_stack(
+        [frame.dose, frame.mass, frame.site == "north", frame.site == "South"]
+    )
+    expected = LinearRegression().fit(by_hand, frame["Effect size"])
+    before, result = frame.copy(), fit(frame, 1, standardize=standardize)
+    assert list(result.feature) == ["dose", "mass", "site=north", "site=South"]
+    np.testing.assert_allclose(result.coef, expected.coef_)
+    np.testing.assert_allclose(result.intercept, expected.intercept_)
+    pd.testing.assert_frame_equal(frame, before)
+    assert not frame.attrs
+
+
+def test_centring_and_scaling(frame):
+    frame["dose"] = frame.dose / 7 + 1e9
+    table = load(frame)
+    np.testing.assert_allclose(table.X.sum(axis=0), 0, atol=1e-14)
+    np.testing.assert_allclose((table.X**2).sum(axis=0), N)
+    assert load(frame, standardize=False).x_scale.tolist() == [1, 1]
+
+
+def test_shifts_move_only_the_intercept(frame):
+    plain, raised = fit(frame), fit(frame + [0, 0, 1000])
+    np.testing.assert_allclose(fit(frame + [1e9, 0, 0]).coef, plain.coef, rtol=1e-12)
+    np.testing.assert_allclose(raised.coef, plain.coef, rtol=1e-12)
+    np.testing.assert_allclose(raised.intercept, plain.intercept + 1000)
+
+
+def test_names_are_found_whatever_their_case_and_spacing(frame):
+    table = tables.load(frame, " effect\xa0 SIZE", features=["MASS", "dose", "mass"])
+    assert (table.target, table.features) == ("Effect size", ("mass", "dose"))
+    assert load(frame, features="mass").features == ("mass",)
+    with pytest.raises(ValueError, match="target='mas'.*nearest names are 'mass'"):
+        tables.load(frame, "mas")
+    with pytest.raises(ValueError, match="several columns"):
+        tables.load(frame.assign(Mass=1), "MASS")
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "why"),
+    [
+        ("who", list("abcdefghijkl"), "names"),
+        ("when", pd.date_range("2024-01-01", periods=N, tz="UTC"), "dates"),
+        ("when", pd.period_range("2024-01", periods=N, freq="M"), "dates"),
+        ("when", ["31.01.2024", "01.02.2024"] * 6, "dates"),
+        ("when", ["3 Jan 2024", "4 Feb 2024"] * 6, "dates"),
+        ("Start date", range(45_000, 45_000 + N), "dates"),
+        ("rownames", range(1, N + 1), "row numbers"),
+        ("Unnamed: 0", range(0, 3 * N, 3), "row numbers"),
+        ("ID", range(1, N + 1), "row numbers"),
+        ("tenth", 0.1, "one constant"),
+        ("sum", [0.3, 0.1 + 0.2] * 6, "one constant"),
+        ("word", "same", "one constant"),
+        ("empty", None, "no values"),
+    ],
+)
+def test_columns_left_out_warn_at_the_callers_line(frame, name, values, why):
+    frame[name] = values
+    with pytest.warns(UserWarning, match=f"'{name}': {why}") as caught:
+        problem = dl.Problem.from_table(frame, "Effect size")
+    assert problem.features == ("dose", "mass")
+    assert [(w.filename, str(w.message)) for w in caught] == [(__file__, *problem.notes)]
+    assert tables.numeric_columns(frame) == ["dose", "mass", "Effect size"]
+
+
+@pytest.mark.parametrize("name", ["day", "x", "<b>x</b>", "$cost_1$", "_id"])
+def test_a_count_with_a_real_name_is_kept_as_typed(frame, name):
+    frame[name] = range(1, N + 1)
+    assert load(frame).features[-1] == name
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([True, False, False], {"z": 1 / 3}),
+        (pd.array([True, False, False], "boolean"), {"z": 1 / 3}),
+        (pd.array([1, 2, 6], "Int8"), {"z": 3}),
+        (pd.array(["1", "2", "6"], "string"), {"z": 3}),
+        ([Decimal("1.5"), 2, "5.5"], {"z": 3}),
+        (pd.Categorical([8, 4, 4], categories=[6, 8, 4]), {"z=4": 2 / 3}),
+        (["None", "Gas", "Gas"], {"z=None": 1 / 3}),
+    ],
+)
+def test_dtypes(values, expected):
+    table = tables.load(pd.DataFrame({"z": values, "y": [1, 2, 4]}), "y")
+    assert dict(zip(table.features, table.x_offset, strict=True)) == pytest.approx(expected)
+
+
+def test_dropping_rows_can_leave_a_column_constant_and_a_level_unused(frame):
+    frame["mass"] = pd.array([None, *frame.mass[1:]], "Float64")
+    frame["rare"] = [1] + [0] * (N - 1)
+    frame["site"] = ["a", None] + ["b", "c"] * 5
+    with pytest.warns(UserWarning):
+        table = load(frame, missing="drop")
+    assert table.features == ("dose", "mass", "site=c")
+    assert table.notes[:2] == (
+        "Dropped 2 of 12 rows for missing values: 1 in 'mass', 1 in 'site'.",
+        "Left out 'rare': one constant value.",
+    )
+    np.testing.assert_allclose(table.y + table.y_offset, frame["Effect size"][2:])
+
+
+@pytest.mark.parametrize("cell", ["oops", np.inf, np.nan, 1j])
+def test_a_faulty_column_blocks_only_when_it_is_used(frame, cell):
+    frame["bad"] = [*range(N - 1), cell]
+    with pytest.raises(ValueError, match="'bad'.* in row"):
+        load(frame)
+    assert load(frame, features=["dose"]).X.shape == (N, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"Effect size": 2.5}, {}, "constant"),
+        ({"Effect size": ["a", "b"] * 6}, {}, "holds text.*'a'"),
+        ({}, {"features": ["dose", "effect size"]}, "holds the target"),
+        ({}, {"features": ["does"]}, "nearest names are 'dose'"),
+        ({}, {"features": []}, "No features"),
+        ({"dose": 1, "mass": 2}, {}, "No features.*'dose', 'mass'"),
+        (
+            {"dose": [1, None, 2, None] * 3, "mass": [None, 1, None, 2] * 3},
+            {"missing": "drop"},
+            "few",
+        ),
+        ({}, {"missing": "fill"}, "missing='fill'"),
+    ],
+)
+def test_refusals(frame, change, options, message):
+    with pytest.raises(ValueError, match=message):
+        load(frame.assign(**change), **options)

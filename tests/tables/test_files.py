@@ -1,0 +1,249 @@
+"""A file in any usual form gives the numbers that were written to it."""
+
+import gzip
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from droplab import Problem, tables
+from droplab.tables import files
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+NAMES = ["dose", "mass", "y"]
+ROWS = [[1.5, 20, 3.25], [-2.25, 35, 4.5], [4.0, 10, 9.75], [0.5, 70, 1.0], [8.75, 45, 6.5]]
+BODY = "".join(",".join(map(str, row)) + "\n" for row in ROWS)
+CLEAN = "dose,mass,y\n" + BODY
+LINES = CLEAN.splitlines(keepends=True)
+
+
+def text(content):
+    return io.BytesIO(content.encode())
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return file
+
+
+def assert_clean(source, names=NAMES):
+    table = tables.load(source, names[-1])
+    assert [*table.features, table.target] == names
+    restored = np.column_stack([table.X * table.x_scale + table.x_offset, table.y + table.y_offset])
+    np.testing.assert_allclose(restored, ROWS, atol=1e-12)
+    return table
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "spaces": "  " + CLEAN.replace(",", "    ").replace("\n", " \n "),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "bars": CLEAN.replace(",", "|"),
+    "padding": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.strip().replace(",", '","') + '"\n' for line in LINES),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n \n\n"),
+    "separator after each line": CLEAN.replace("\n", ",\n"),
+    "separator after each row": LINES[0] + BODY.replace("\n", ",\n"),
+    "separator after the header": "dose,mass,y,\n" + BODY,
+    "single quotes": "".join("'" + line.strip().replace(",", "','") + "'\n" for line in LINES),
+    "numpy.savetxt": "# " + CLEAN.replace(",", " "),
+    "numpy.savetxt with commas": "# " + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+}
+WITH_EXTRAS = {
+    "title": ("Trial of 2024\n\n" + CLEAN, 1),
+    "padded title": ("Trial,,\n" + CLEAN, 1),
+    "title with commas": ("Trial, second run, by the lab, final\n" + CLEAN, 1),
+    "export details": ("Rows:,5\nAuthor,the lab\n\n" + CLEAN, 1),
+    "comment": ("# dose, mass, effect\n" + CLEAN, 1),
+    "group names": ("in,in,out\n" + CLEAN, 1),
+    "units": (LINES[0] + "mg,kg,mm\n" + BODY, 2),
+    "no units": (LINES[0] + "-,-,-\n" + BODY, 2),
+    "extremes": (CLEAN + "\nMin,10,1\nMax,70,9.75\nStd dev,20,3\n", 8),
+    "repeated header": ("".join([*LINES[:3], LINES[0], *LINES[3:]]), 4),
+    "subtotal": ("".join([*LINES[:3], "Subtotal,55,7.75\n", *LINES[3:]]), 4),
+    "footer": (CLEAN + "Source: the lab\n", 7),
+    "total": (CLEAN + "Total,180,25\n", 7),
+    "mean": (CLEAN + "Mean,36,5\n", 7),
+    "bare total": (CLEAN + "12.5,180,25\n", 7),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(form):
+    assert_clean(text(FORMS[form]))
+
+
+@pytest.mark.parametrize("form", WITH_EXTRAS)
+def test_rows_that_are_no_data_are_left_out_with_a_warning(form):
+    content, line = WITH_EXTRAS[form]
+    with pytest.warns(UserWarning, match=rf"Left out line {line}\b"):
+        assert_clean(text(content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Größe", "température", "µg/m³", "Preis €", "Año", "°C", "£"])
+def test_encodings(encoding, name):
+    assert_clean(io.BytesIO(CLEAN.replace("dose", name).encode(encoding)), [name, "mass", "y"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_down_the_file(encoding):
+    content = "town,y\n" + "Bonn,1.5\nUlm,2.5\n" * 20_000 + "Köln,4\n"
+    assert "town=Köln" in tables.load(io.BytesIO(content.encode(encoding)), "y").features
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(
+    seed=st.integers(0, 10**6),
+    shape=st.tuples(st.integers(2, 30), st.integers(2, 6)),
+    separator=st.sampled_from(",;\t |"),
+    decimal=st.sampled_from(".,"),
+    digits=st.sampled_from([0, 1, 2, 6]),
+    labels=st.booleans(),
+    title=st.sampled_from(["", "Results\n", "Run 7\n\n"]),
+)
+def test_what_pandas_writes_is_read_back(seed, shape, separator, decimal, digits, labels, title):
+    values = np.random.default_rng(seed).normal(50, 100, shape).round(digits)
+    frame = pd.DataFrame(values if digits else values.astype(int)).add_prefix("x")
+    if labels:
+        frame.insert(0, "who", [f"Smith, {chr(97 + i % 26)}" for i in range(len(frame))])
+    read = tables.read(text(title + frame.to_csv(sep=separator, decimal=decimal, index=False)))
+    assert read.to_dict("list") == frame.to_dict("list")
+
+
+def test_every_kind_of_source(tmp_path):
+    path = tmp_path / "my data.CSV"
+    path.write_text(CLEAN, encoding="utf-8-sig")
+    with path.open("rb") as binary, path.open(encoding="utf-8") as decoded:
+        for source in (path, str(path), binary, binary, decoded, io.StringIO(CLEAN)):
+            assert_clean(source)
+        assert not binary.closed
+
+
+def test_reading_first_changes_nothing():
+    content = "Title\n;a;a;kind;y\n1;1,5;1.200;u;3\n2;2,5;900;v;NA\n3;4;2.100;v;8\n4;7;30;u;1\n"
+    frame = tables.read(text(content))
+    direct, later = (tables.load(s, "y", missing="drop") for s in (text(content), frame))
+    np.testing.assert_equal(vars(direct), vars(later))
+    assert direct.features == ("a (1)", "a (2)", "kind=v")
+    assert direct.x_offset[1] == 1110
+    assert tables.numeric_columns(frame) == ["a (1)", "a (2)", "y"]
+
+
+def test_header_one_field_short_as_r_writes_it():
+    rows = "".join(f'"{i}",{line}' for i, line in enumerate(LINES[1:], start=1))
+    assert "row numbers" in assert_clean(text(LINES[0] + rows)).notes[0]
+
+
+def test_a_short_header_over_repeated_values_is_ragged():
+    with pytest.raises(ValueError, match="line 2 .* 3 field"):
+        tables.read(text("x,y\n7,5,2\n2,5,3\n7,1,7\n"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["x,z,y\n1,0,2\n0,0,0\n0,1,0\n0,0,3\n1,1,1\n", "who,y\nAl,1\nBo,2\nCy,7\nDi,3\nMax,4\n"],
+)
+def test_a_last_row_that_only_resembles_a_summary_is_kept(content):
+    assert len(tables.read(text(content))) == 5
+
+
+def test_spaces_between_thousands_do_not_pass_for_the_separator():
+    frame = tables.read(text("a;b\n-1 694,54;2 255,8\n1 470,09;1 883,95\n1 745,07;3 586,74\n"))
+    assert frame.b.tolist() == [2255.8, 1883.95, 3586.74]
+
+
+def test_no_header():
+    table = assert_clean(text(BODY), ["column 1", "column 2", "column 3"])
+    assert "no header" in table.notes[0]
+
+
+@pytest.mark.parametrize("names", [["1100", "1102", "y"], ["0", "1", "2"], ["400.5", "9", "y"]])
+def test_numbers_as_names(names):
+    assert_clean(text(",".join(names) + "\n" + BODY), names)
+
+
+def test_workbook_with_title_offset_and_other_sheets():
+    data = [["Trial"], [], [None, 1100, 1102, "y"], *([None, *row] for row in ROWS)]
+    table = assert_clean(workbook(notes=[["Read me"]], data=data), ["1100", "1102", "y"])
+    assert "'data', and left out 'notes'" in table.notes[0]
+
+
+def test_workbook_with_numbers_as_text():
+    assert_clean(workbook(data=[NAMES, ["1,5", "20", 3.25], *ROWS[1:]]))
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "?", "#DIV/0!", "#N/A", "-"])
+def test_gaps_in_text_and_workbooks(gap):
+    for source in (text(CLEAN + f"1,{gap},2\n"), workbook(data=[NAMES, *ROWS, [1, gap, 2]])):
+        with pytest.raises(ValueError, match="1 in 'mass'; the first is on line 7.*\"drop\""):
+            tables.load(source, "y")
+        with pytest.warns(UserWarning, match="Dropped 1 of 6 rows"):
+            assert Problem.from_table(source, "y", missing="drop").n == 5
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "1,2\n" + BODY + "1,2,3,4\n", "line 7 .* 2 field.*line 13"),
+        (CLEAN + "1,2,3,4\n", "line 7 .* 4 field"),
+        (CLEAN + "1,2", "line 7 .* 2 field"),
+        (LINES[0] + "1,2\n" + BODY, "line 2 .* 2 field"),
+        (CLEAN + "\nSecond region\n" + CLEAN, "line 8 .*Second region"),
+        (CLEAN + BODY * 500 + "1,2\n" + BODY, "line 2507 "),
+        (CLEAN + '1,2,"3\n' + BODY, "line 7 .*quotation marks"),
+        (CLEAN + "\n1,ca. 2,3\n", "'mass' holds 'ca. 2' on line 8"),
+        (LINES[0] + "one,2,3\n" + BODY, "'dose' holds 'one' on line 2"),
+        ("", "no rows"),
+        (LINES[0], "no rows"),
+        (LINES[0] + LINES[1], "two or more rows"),
+    ],
+    ids=range(12),
+)
+def test_broken_files_name_the_first_fault(content, message):
+    with pytest.raises(ValueError, match=message):
+        tables.load(text(content), "y")
+
+
+@pytest.mark.parametrize(
+    "data", [b"PK\x03\x04 cut short", gzip.compress(CLEAN.encode(), mtime=0)], ids=["zip", "gzip"]
+)
+def test_other_formats_are_refused(data):
+    with pytest.raises(ValueError, match="CSV"):
+        tables.read(io.BytesIO(data))
+
+
+def test_sources_that_are_no_files():
+    with pytest.raises(ValueError, match="Download"):
+        tables.read("file:///data.csv")
+    with pytest.raises(TypeError, match=r"Problem\(X, y\)"):
+        tables.read(np.eye(3))
+
+
+def test_a_file_past_the_limit_is_refused_unread():
+    class Huge(io.BytesIO):
+        def seek(self, *_):
+            return files.MAX_BYTES + 1
+
+        def read(self, *_):
+            pytest.fail("the file was read")
+
+    with pytest.raises(ValueError, match="limit is 2,000,000,000"):
+        tables.read(Huge())
