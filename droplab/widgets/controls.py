@@ -6,8 +6,16 @@ from html import escape
 from typing import Any
 
 import ipywidgets as w
+from traitlets import Unicode
 
 WIDTH = "860px"
+
+
+class Picture(w.Image):
+    """An image whose tooltip is its accessible name, since the widget has no alt attribute."""
+
+    # The browser sets a tooltip only where it finds an empty description, and fails without one.
+    description = Unicode("").tag(sync=True)
 
 
 def labelled(label: str, width: str = "400px") -> dict[str, Any]:

@@ -50,11 +50,11 @@ class Explorer(w.VBox):
         self._name = plot.__name__.lower()
         self.settings = {name: control.value for name, control in controls.items()}
         self._moving = False
-        self._image = w.Image(format="jpeg", tooltip=plot.alt, layout={"width": "100%"})
-        self._image.layout.margin = "4px 0"
+        self._image = c.Picture(format="jpeg", tooltip=plot.alt, layout={"margin": "4px 0"})
         self._caption, self._listing, self._link = w.HTML(), w.HTML(), w.HTML()
         self._show_code = w.ToggleButton(description="Show code", layout={"width": "auto"})
         self._play = w.Play(interval=100, show_repeat=False, tooltip="Play the steps")
+        self._play.layout.width = "90px"
         self._show(self.settings | self._checked(initial), refit=True, progress=True)
         self._first = self.settings
 
