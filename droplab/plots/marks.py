@@ -74,7 +74,7 @@ def ellipse(ax: Any, centre: Any, cov: Any, role: str, label: str = "", fill: fl
 
 def write(ax: Any, x: float, y: float, text: str, role: str = "", **style: Any) -> None:
     """Plain text: a dollar sign in a column's name starts no formula."""
-    look = {"color": COLORS.get(role, INK), "size": 9.5, "ha": "center", "va": "center"}
+    look = {"color": COLORS.get(role, INK), "size": 10, "ha": "center", "va": "center"}
     ax.text(x, y, text, parse_math=False, in_layout=False, **look | style)
 
 

@@ -30,16 +30,16 @@ class Operator(Plot):
         terms.set(xlim=(-0.45, 6.45), ylim=(-0.62, 0.85), aspect="equal")
         terms.set_axis_off()
         for place, name in enumerate(["$A_{k+1}$", *v.term, r"remainder $\rho_k$"]):
-            terms.text(place, 0.43, name, ha="center", size=9.5, color=INK)
+            terms.text(place, 0.43, name, ha="center", size=10, color=INK)
             m.band(terms, [place - 0.36, place + 0.36], -0.36, 0.36, "muted", alpha=0.13)
             if place:
                 m.write(terms, place - 0.5, 0, "+" if place > 1 else "=", size=13)
         m.line(terms, [0.64, 0.64, 5.36, 5.36], [0.58, 0.64, 0.64, 0.58], "muted", lw=1)
-        terms.text(3, 0.69, "$S(A_k)$", ha="center", size=9.5, color=INK)
+        terms.text(3, 0.69, "$S(A_k)$", ha="center", size=10, color=INK)
         m.decades(sizes, v, v.moment_size[0], 8, 0.7)
 
     def legend(self) -> None:
-        self.axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9.5)
+        self.axes[1].legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
     def draw(self, v: Values, *axes: Any) -> None:
         terms, sizes = axes

@@ -69,7 +69,6 @@ class Plot:
                     bbox_transform=offset_copy(ax.transAxes, self.figure, -0.3, -0.5),
                     borderaxespad=0,
                     ncols=columns,
-                    fontsize=9.5,
                 )
 
     def update(self, data: xr.Dataset) -> None:

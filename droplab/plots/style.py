@@ -118,7 +118,7 @@ def figure(
             ax = fig.add_subplot(grid[place], axes_class=Panel, xlabel=xlabel, ylabel=ylabel)
             letters = int(11.2 * (width / columns - 0.85))
             ax.set_title(_wrap(title, letters), loc="left", size=10.5, weight="bold", color=INK)
-            ax.tick_params(which="both", color=COLORS["muted"], labelcolor=INK, labelsize=9.5)
+            ax.tick_params(which="both", color=COLORS["muted"], labelcolor=INK, labelsize=10)
     fig.alt = alt or ". ".join(title for title, _, _ in panels)
     return fig, np.array(fig.axes)
 

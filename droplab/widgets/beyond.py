@@ -39,7 +39,7 @@ def phases(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.fixed |= {"seeds": 20, "scheme": "shared", "points": points}
     recipe = f"""
     p_map = np.linspace(0.05**0.5, 1, points) ** 2{PHASES}{RUNS}\
-    dataset = phases.assign(**run, **exact, **dl.stability(problem, p, alpha))
+    history = phases.assign(**run, **exact, **dl.stability(problem, p, alpha))
     """
     critical, mean = low.alpha_critical.item(), low.alpha_mean.item()
     between = 3.0 if problem is None else rounded(np.sqrt(critical * mean))
@@ -66,7 +66,7 @@ def bounds(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     names = {f"{result.name}: {result.subject}": key for key, result in RESULTS.items()}
     scales.controls["result"] = menu("result", names, "second_moment")
     recipe = """
-        dataset = dl.bounds(problem, p, alpha, steps).assign(dl.stability(problem, p))
+        history = dl.bounds(problem, p, alpha, steps).assign(dl.stability(problem, p))
     """
     presets = {
         "Edge of the theorem": {"alpha": rounded(0.9 * theorem)},
@@ -102,7 +102,7 @@ def averaging(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
         ]
         kinds = pd.Index(["iterate", "average", "simplified"], name="estimate")
         stacked = xr.concat(exact, kinds, data_vars="all", coords="minimal", compat="override")
-        dataset = stacked.drop_attrs(deep=False).assign(floor=dl.limit(problem, p, alpha).mse)
+        history = stacked.drop_attrs(deep=False).assign(floor=dl.limit(problem, p, alpha).mse)
     """
     presets: dict[str, dict[str, Any]] = {
         "Long run": {"step": steps[-1]},
@@ -142,7 +142,7 @@ def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
         miss = (1 - share) * singular * (basis @ problem.beta_star)
         ridge = (miss**2 + (sigma * share) ** 2).sum(axis=1).min() / problem.n
         ols = sigma**2 * np.linalg.matrix_rank(problem.X) / problem.n
-        dataset = xr.Dataset({
+        history = xr.Dataset({
             "risk": here, "risk_by_p": by_p, "ridge_risk": ridge, "ols_risk": ols, "sigma": sigma,
             "stable": alpha < dl.stability(problem, p).alpha_critical,
         })
@@ -185,7 +185,7 @@ def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
         ]
         differ = ["beta", "sq_error", "beta_mean", "beta_cov", "mse", "floor", "limit_cov"]
         both = xr.concat([one[differ] for one in each], kinds, coords="minimal", compat="override")
-        dataset = both.drop_attrs(deep=False).assign(target_mean=each[0].target_mean, n=problem.n)
+        history = both.drop_attrs(deep=False).assign(target_mean=each[0].target_mean, n=problem.n)
     """
     presets = {
         "Per-row is smaller": {"correlation": 0.9},

@@ -72,8 +72,8 @@ def paragraph(text: str, role: str = "status") -> str:
 
 
 def listing(code: str) -> str:
-    style = "line-height:1.35; padding:8px; overflow-x:auto; background:var(--jp-layout-color2)"
-    return f'<pre tabindex="0" style="{style}; white-space:pre">{escape(code)}</pre>'
+    style = "line-height:1.35; padding:8px; background:var(--jp-layout-color2)"
+    return f'<pre style="{style}; white-space:pre-wrap">{escape(code)}</pre>'
 
 
 def download(name: str, content: bytes) -> str:

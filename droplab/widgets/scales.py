@@ -95,6 +95,6 @@ class Scales:
         initial: Mapping[str, Any],
     ) -> Explorer:
         possible = {k: v for k, v in presets.items() if v.keys() <= self.controls.keys()}
-        steps = "dataset = dataset.assign_coords(now=step)" * ("step" in self.controls)
+        steps = "dataset = history.assign_coords(now=step)" * ("step" in self.controls)
         code = Recipe(self._prelude, recipe, steps)
         return Explorer(plot, code, self.controls, self.fixed, possible, initial)

@@ -20,7 +20,6 @@ RUNS = """
 """
 _LIMIT = f"""{RUNS}\
     limit = dl.limit(problem, p, alpha)
-    runs = run.assign(**exact, floor=limit.mse, limit_cov=limit.beta_cov)
 """
 WEIGHTS = """
     path = dl.estimators(problem, p_grid).weights.rename(p="p_grid")
@@ -48,7 +47,10 @@ def cloud(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales = Scales(problem, OBSERVED)
     scales.descent(share=0.27, time=8)
     scales.features()
-    return scales.explorer(Cloud, _LIMIT + "    dataset = runs", _usual_presets(scales), settings)
+    recipe = f"""{_LIMIT}\
+    history = run.assign(**exact, floor=limit.mse, limit_cov=limit.beta_cov)
+    """
+    return scales.explorer(Cloud, recipe, _usual_presets(scales), settings)
 
 
 def neuron(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -134,7 +136,7 @@ def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     recipe = f"""{RUNS}\
     rates = dl.stability(problem, p, alpha)
     bound = rates.rate_mean**exact.step * exact.bias_norm.values[0]
-    dataset = run.assign(**exact, **rates, bound=bound)
+    history = run.assign(**exact, **rates, bound=bound)
     """
     presets = _usual_presets(scales) | {
         "Same αp, half the p": {"p": 0.35, "alpha": 2 * scales.alpha(0.2)},
@@ -163,7 +165,7 @@ def operator(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
         rho = A_next - S(A.values)
         limit = dl.limit(problem, p, alpha)
         terms = S.terms(A.sel(step=step).values)
-        dataset = xr.Dataset({
+        history = xr.Dataset({
             "terms": (("term", "feature", "feature2"), list(terms.values())),
             "next_moment": A_next.sel(step=step, drop=True),
             "remainder": rho.sel(step=step, drop=True),
@@ -190,7 +192,8 @@ def ellipses(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.sigma()
     scales.features()
     recipe = f"""{_LIMIT}\
-    dataset = runs.assign(beta_tilde_cov=dl.estimators(problem, p).beta_tilde_cov)
+    best = dl.estimators(problem, p).beta_tilde_cov
+    history = run.assign(**exact, floor=limit.mse, limit_cov=limit.beta_cov, beta_tilde_cov=best)
     """
     presets = {"The talk's σ = 1": {"sigma": 1.0}} | _usual_presets(scales)
     return scales.explorer(Ellipses, recipe, presets, settings)
@@ -217,7 +220,7 @@ def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     curvature, basis = np.linalg.eigh(X_p)
     first = np.diag(basis.T @ exact.second_moment.values[0] @ basis)
     ridge = (1 - alpha * p * curvature) ** (2 * np.c_[steps]) @ first
-    dataset = runs.assign(**edges, floors=floors, ridge_mse=("step", ridge))
+    history = run.assign(**exact, **edges, floor=limit.mse, floors=floors, ridge_mse=("step", ridge))
     """
     presets = _usual_presets(scales) | {
         "Orthogonal columns": {"correlation": 0.0},
