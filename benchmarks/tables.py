@@ -1,29 +1,21 @@
 """Time and memory of loading a 10^6 × 50 CSV, and the cost of the theory afterwards."""
 
-import subprocess
+import resource
 import sys
 import tempfile
+import time
 import timeit
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import droplab as dl
+from droplab.progress import reporting
 
 ROWS, COLUMNS = 10**6, 50
-LOADERS = {
-    "pandas.read_csv": "pd.read_csv(path)",
-    "Problem.from_table": "dl.Problem.from_table(path, 'y')",
-}
-# Each loader gets its own process, so that its peak memory is its own.
-MEASURE = """
-import resource, sys, time, pandas as pd, droplab as dl
-path, started = sys.argv[1], time.perf_counter()
-{}
-unit = 1 if sys.platform == "darwin" else 1024
-peak = unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-print(time.perf_counter() - started, peak / 1e9)
-"""
 
 
 def write(path: Path, block: np.ndarray, repeats: int) -> None:
@@ -33,29 +25,46 @@ def write(path: Path, block: np.ndarray, repeats: int) -> None:
         file.writelines([text] * repeats)
 
 
+def cost_since(started: float) -> tuple[float, float]:
+    """Seconds, and this process's peak memory in GB."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return time.perf_counter() - started, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def with_pandas(large: Path) -> tuple[float, float]:
+    started = time.perf_counter()
+    pd.read_csv(large)
+    return cost_since(started)
+
+
 def limit_seconds(problem: dl.Problem) -> float:
-    return min(timeit.repeat(lambda: dl.limit(problem, 0.8, 0.5 / problem.n), number=1, repeat=30))
+    return timeit.timeit(lambda: dl.limit(problem, 0.8, 0.5 / problem.n), number=1)
+
+
+def with_droplab(large: Path, small: Path) -> tuple[float, ...]:
+    started = time.perf_counter()
+    with reporting(False):
+        many = dl.Problem.from_table(large, "y")
+    cost = cost_since(started)
+    few = dl.Problem.from_table(small, "y")
+    return *cost, *np.min([[limit_seconds(few), limit_seconds(many)] for _ in range(50)], axis=0)
 
 
 def main() -> None:
     # The same 1,000 rows over and over, so that both sizes pose the same problem to `limit`.
     block = np.random.default_rng(0).standard_normal((1000, COLUMNS))
-    with tempfile.TemporaryDirectory() as folder:
+    # Each loader gets a new process, so that its peak memory is its own.
+    pool = ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1)
+    with pool, tempfile.TemporaryDirectory() as folder:
         small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
         write(small, block, 1)
         write(large, block, ROWS // len(block))
         print(f"{ROWS:,} × {COLUMNS} CSV of {large.stat().st_size / 1e9:.2f} GB")
-        costs = []
-        for name, call in LOADERS.items():
-            command = [sys.executable, "-c", MEASURE.format(call), str(large)]
-            output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-            seconds, peak = map(float, output.split())
-            costs.append((seconds, peak))
-            print(
-                f"{name:20}{seconds:6.1f} s ({seconds / costs[0][0]:.1f}×)"
-                f"{peak:7.2f} GB at peak ({peak / costs[0][1]:.1f}×)"
-            )
-        few, many = (limit_seconds(dl.Problem.from_table(path, "y")) for path in (small, large))
+        base_seconds, base_peak = pool.submit(with_pandas, large).result()
+        seconds, peak, few, many = pool.submit(with_droplab, large, small).result()
+    print(f"pandas.read_csv    {base_seconds:6.1f} s {base_peak:6.2f} GB at peak")
+    print(f"Problem.from_table {seconds:6.1f} s {peak:6.2f} GB at peak")
+    print(f"ratio              {seconds / base_seconds:6.1f} × {peak / base_peak:6.2f} ×")
     print(
         f"limit: {1e3 * few:.1f} ms on 1,000 rows, {1e3 * many:.1f} ms on {ROWS:,} "
         f"({many / few:.2f}×, target 1×)"
