@@ -37,20 +37,27 @@ class Planner:
         largest = self._largest_useful_step()
         alphas = largest * 0.95 ** np.arange(1, 60)
         floors = self._floor(largest) * alphas / largest
-        guesses = [
-            self._first_below(CHECKPOINTS, self._bias(alpha, CHECKPOINTS, False) + floor)
-            for alpha, floor in zip(alphas, floors, strict=True)
-        ]
-        # The guess leaves out the noise made on the way, which can only favour smaller steps.
-        return self._descend(alphas[np.argmin(guesses) :], False, np.inf)
+        return self._descend(alphas, floors, False, np.inf)
 
     def running_average(self, within: float) -> Schedule:
         """The quickest way by averaging, if that takes fewer than `within` steps."""
-        return self._descend(self.long_run.alpha_critical * 0.7 ** np.arange(1, 12), True, within)
+        alphas = self.long_run.alpha_critical * 0.7 ** np.arange(1, 9)
+        # In the long run, k times the average's variance is KV + VK - V, with K = (αH)⁻¹.
+        gain = np.nan_to_num(2 / (alphas[:, None, None] * self.scheme.curvatures) - 1, posinf=0)
+        scales = np.tensordot(self.long_run.excess(alphas) * gain, self.weights)
+        return self._descend(alphas, scales[:, None] / np.maximum(CHECKPOINTS, 1), True, within)
 
-    def _descend(self, alphas: Array, average: bool, within: float) -> Schedule:
+    def _descend(self, alphas: Array, long_run: Array, average: bool, within: float) -> Schedule:
+        """Guess the best step size from its `long_run` variance, then try it and smaller ones.
+
+        The guess leaves out the noise made on the way, which can only favour smaller steps.
+        """
+        guesses = [
+            self._first_below(CHECKPOINTS, self._bias(alpha, CHECKPOINTS, average) + variance)
+            for alpha, variance in zip(alphas, long_run, strict=True)
+        ]
         best = Schedule(np.nan, np.inf)
-        for alpha in alphas:
+        for alpha in alphas[np.argmin(guesses) :]:
             steps = self._steps_needed(alpha, average, min(within, best.steps))
             if steps < min(within, best.steps):
                 best = Schedule(float(alpha), steps)
