@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from droplab.plots.plot import Values
@@ -17,7 +19,9 @@ _SHAPES = {"target": ("X", 10), "ols": ("D", 7), "ridge": ("s", 8), "truth": ("*
 
 
 def line(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> None:
-    ax.plot(_tame(x), _tame(y), **{"color": COLORS[role], "label": label, "lw": 2, **style})
+    # Built directly: Axes.plot spends longer on its arguments than the drawing takes.
+    look = {"color": COLORS[role], "label": label, "lw": 2} | style
+    ax.add_artist(Line2D(_tame(x), _tame(y), **normalize_kwargs(look, Line2D)))
 
 
 def dots(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> None:
@@ -122,4 +126,4 @@ def shorten(name: str, letters: int = 14) -> str:
 
 
 def _tame(values: Any) -> Any:
-    return np.clip(values, -1e150, 1e150)
+    return np.clip(np.atleast_1d(values), -1e150, 1e150)

@@ -122,7 +122,7 @@ def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     >>> bool(data.risk.isel(step=-1).sum() > data.ols_risk)
     True
     """
-    scales = Scales(problem, "dl.examples.two_features(0.5, sigma=sigma)", sigma=1.0)
+    scales = Scales(problem, "problem = dl.examples.two_features(0.5, sigma=sigma)", sigma=1.0)
     if scales.problem.y is not None:
         raise ValueError(
             "problem has an observed y, but the risk needs the true coefficients. Pass "
@@ -167,8 +167,12 @@ def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     >>> bool(per_row < shared)
     True
     """
-    toy = "dl.examples.correlated(12, 2, correlation, observed=True)"
-    scales = Scales(problem, toy, correlation=0.6)
+    toy = """
+        angles = np.arange(12) * np.pi / 6  # twelve rows, whose columns have just this correlation
+        X = np.c_[np.cos(angles), np.cos(angles - np.arccos(correlation))]
+        problem = dl.Problem(X, X.sum(axis=1) + 1.5 * np.cos(2 * angles))
+    """
+    scales = Scales(problem, toy, correlation=0.8)
     scales.descent(time=8)
     scales.correlation()
     scales.features()
@@ -189,7 +193,7 @@ def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     """
     presets = {
         "Per-row is smaller": {"correlation": 0.9},
-        "Per-row is larger": {"correlation": 0.1},
+        "Per-row is larger": {"correlation": 0.2},
         "Light dropout": {"p": 0.9},
         "Large step": {"alpha": scales.alpha(0.8)},
     }

@@ -13,6 +13,7 @@ import xarray as xr
 
 from droplab.arguments import choose, one_number, whole_numbers
 from droplab.plots.plot import Plot
+from droplab.plots.style import BookFigure
 from droplab.progress import reporting
 from droplab.widgets import controls as c
 from droplab.widgets.recipe import Recipe
@@ -65,6 +66,7 @@ class Explorer(w.VBox):
             *(c.button(name, partial(self.preset, name)) for name in self.presets),
             c.button("Reset", self.reset, icon="undo"),
         )
+        self.shortcuts.add_class("droplab-shortcuts")
         if "step" in controls:  # linked in the browser, so that a slow kernel just skips frames
             self._player = w.jslink((controls["step"], "index"), (self._play, "value"))
             self.shortcuts.children = (self._play, *self.shortcuts.children)
@@ -85,6 +87,11 @@ class Explorer(w.VBox):
     def sentence(self) -> str:
         """What the current setting shows, in words."""
         return self._plot.sentence
+
+    @property
+    def figure(self) -> BookFigure:
+        """The matplotlib figure behind the picture."""
+        return self._plot.figure
 
     @property
     def code(self) -> str:
@@ -112,7 +119,7 @@ class Explorer(w.VBox):
     def save(self, path: Any, format: str | None = None) -> None:
         """Save the figure; the suffix of `path`, such as .svg, .pdf or .png, sets the format."""
         with _quietly():
-            self._plot.figure.savefig(path, format=format)
+            self.figure.savefig(path, format=format)
 
     def _checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         checked = dict(settings)
@@ -190,7 +197,7 @@ class Explorer(w.VBox):
         self._link.value = c.download(f"{self._name}.{kind}", file.getvalue())
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        still, metadata = self._plot.figure.bundle()
+        still, metadata = self.figure.bundle()
         return super()._repr_mimebundle_(**options) | still | {"text/plain": repr(self)}, metadata
 
     def __repr__(self) -> str:

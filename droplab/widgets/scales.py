@@ -38,8 +38,8 @@ class Scales:
     """The controls that suit one problem. `toy` is the code for the problem to use without one."""
 
     def __init__(self, problem: dl.Problem | None, toy: str, **toy_settings: float) -> None:
-        self._toy = f"problem = {toy}" if problem is None else ""
-        self.problem = eval(toy, {"dl": dl}, toy_settings) if problem is None else problem
+        self._toy = toy if problem is None else ""
+        self.problem = Recipe(toy, "dataset = problem").run(toy_settings) if self._toy else problem
         self.limits = dl.stability(self.problem, KEEP)
         self.large = is_large(self.problem)
         self.critical = self.limits.alpha_critical.item()

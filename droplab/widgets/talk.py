@@ -12,8 +12,8 @@ from droplab.widgets.controls import button, menu, slider
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.scales import Scales, rounded
 
-OBSERVED = "dl.examples.two_features(0.5, observed=True)"
-MODEL = "dl.examples.two_features(0.5)"
+OBSERVED = "problem = dl.examples.two_features(0.5, observed=True)"
+MODEL = "problem = dl.examples.two_features(0.5)"
 RUNS = """
     run = dl.simulate(problem, p, alpha, steps, seeds)
     exact = dl.moments(problem, p, alpha, steps)
@@ -63,7 +63,7 @@ def neuron(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     >>> bool(np.isclose(data.mean_output, data.rescaled))
     True
     """
-    scales = Scales(problem, "dl.examples.correlated(40, 8, 0.0)")
+    scales = Scales(problem, "problem = dl.examples.correlated(40, 8, 0.0)")
     scales.controls["activation"] = menu("activation", ["linear", "ReLU"], "linear")
     scales.controls["seed"] = slider("mask number", range(100), 0)
     # A row whose sum is just above the ReLU's kink, where rescaling has something to get wrong.
@@ -104,7 +104,7 @@ def ridge(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     >>> ridge(p=0.2).dataset.penalty.item()
     4.0
     """
-    toy = "dl.examples.two_features(correlation, observed=True)"
+    toy = "problem = dl.examples.two_features(correlation, observed=True)"
     scales = Scales(problem, toy, correlation=0.7)
     scales.correlation(lowest=0)
     scales.features()
@@ -187,7 +187,7 @@ def ellipses(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     >>> bool(np.trace(data.limit_cov) > np.trace(data.beta_tilde_cov))
     True
     """
-    scales = Scales(problem, "dl.examples.two_features(0.5, sigma=sigma)", sigma=0.2)
+    scales = Scales(problem, "problem = dl.examples.two_features(0.5, sigma=sigma)", sigma=0.2)
     scales.descent(share=0.5)
     scales.sigma()
     scales.features()
@@ -207,7 +207,7 @@ def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     >>> floor(correlation=0).dataset.floor.item()
     0.0
     """
-    scales = Scales(problem, "dl.examples.two_features(correlation)", correlation=0.5)
+    scales = Scales(problem, "problem = dl.examples.two_features(correlation)", correlation=0.5)
     scales.descent()
     scales.correlation()
     scales.fixed["points"] = 5 if scales.large else 40

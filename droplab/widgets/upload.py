@@ -68,7 +68,9 @@ class YourData(Explorer):
     children: tuple[w.Widget, ...]
 
     def __init__(self, problem: dl.Problem | None, initial: Mapping[str, Any]) -> None:
-        self._source = self._first_source = _diabetes() if problem is None else _table_of(problem)
+        self._source = self._shown = self._first_source = (
+            _diabetes() if problem is None else _table_of(problem)
+        )
         self._alert, self._notes, self._paste = w.HTML(), w.HTML(), w.HTML()
         first = self._source.first_choice()
         masks = {"one per row (PyTorch, Keras)": "per_row", "shared (the paper)": "shared"}
@@ -129,6 +131,10 @@ class YourData(Explorer):
     def preset(self, name: str) -> None:
         self.set(**choose("preset", name, self.presets))
 
+    def fit_axes(self) -> None:
+        self._source = self._shown
+        super().fit_axes()
+
     def reset(self) -> None:
         self._source = self._first_source
         self._show(self._first)
@@ -136,8 +142,10 @@ class YourData(Explorer):
     def set(self, **settings: Any) -> None:
         # From the controls, which may be ahead of the picture while a table is being mended.
         wanted = {name: control.value for name, control in self.controls.items()}
+        if settings.keys() == {"other_p"}:  # a move on the picture, so back to the pictured table
+            self._source, wanted = self._shown, dict(self.settings)
         wanted |= self._checked(settings)
-        if "features" not in settings and wanted["target"] != self._response:
+        if "target" in settings and "features" not in settings:
             kept = {*wanted["features"], self._response}
             wanted["features"] = tuple(
                 n for n in self._source.others(wanted["target"]) if n in kept
@@ -168,27 +176,26 @@ class YourData(Explorer):
             self.upload.value = ()
 
     def _show(self, settings: dict[str, Any], refit: bool = False, progress: bool = False) -> None:
-        name, table = self._source.name, self._source.table
-        refit |= self._fixed.get("table") is not table or any(
-            settings[key] != self.settings[key] for key in settings.keys() - {"other_p"}
-        )
-        if refit:
+        source = self._source
+        changed = {key for key in settings if settings[key] != self.settings[key]}
+        if refit := refit or source is not self._shown or bool(changed - {"other_p"}):
             self._alert.value = c.paragraph("Working out the advice…")
-        self._fixed["table"], shown = table, self._fixed.get("table")
+        self._fixed["table"] = source.table
         try:
             super()._show(settings, refit, progress)
-        except BaseException:
-            self._fixed["table"], self._alert.value = shown, ""
-            raise
-        problem, self._recipe.spelled["table"] = self.problem, self._source.code
+        finally:
+            self.message = self._alert.value = ""
+        self._shown = source
+        problem, self._recipe.spelled["table"] = self.problem, source.code
         size = f"{problem.n:,} rows and {problem.d:,} features explain {problem.target!r}."
-        self._notes.value = c.paragraph("\n".join([f"{name}: {size}", *problem.notes]), "note")
+        self._notes.value = c.paragraph(
+            "\n".join([f"{source.name}: {size}", *problem.notes]), "note"
+        )
         self._paste.value = c.paragraph(
             "To paste. X holds the features as coded above, each centred and scaled to variance 1; "
             "y is the centred response.",
             "note",
         ) + c.listing("\n\n".join(f"# {key}\n{code}" for key, code in self.snippets.items()))
-        self.message = self._alert.value = ""
         self._list_code()
 
     def _place(self, settings: Mapping[str, Any]) -> None:

@@ -1,0 +1,154 @@
+"""The book as a reader meets it: in JupyterLab, in Chromium, 1,000 pixels wide."""
+
+import re
+import runpy
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api").expect
+lab = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("lab.py"))))
+BOOK = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
+FAULTS = ".jupyter-widgets-error-widget, mjx-merror, [data-mime-type$='stderr'], [data-mime-type$='error']"
+TABLE = "<b>x</b>,$cost_1$,_id,y\n" + "".join(
+    f"{k * 7 % 11},{k * k % 13},{k * 5 % 17},{k * 7 % 11 + k * 3 % 19}\n" for k in range(30)
+)
+#: What a reader sees of the prose and the widgets, leaving out code and typeset formulas.
+PROSE = """() => [...document.querySelectorAll(".jp-RenderedMarkdown, .droplab-explorer")].map(part => {
+    const copy = part.cloneNode(true);
+    copy.querySelectorAll("pre, code, mjx-container").forEach(node => node.remove());
+    return copy.textContent;
+}).join(" ")"""
+
+
+@pytest.fixture(scope="module")
+def open_notebook(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("book")
+    for path in BOOK:
+        shutil.copy(path, folder)
+    cells = ["from droplab import widgets\nwidgets.cloud()", "widgets.your_data()"]
+    scratch = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
+    scratch.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(scratch, folder / "scratch.ipynb")
+    try:
+        with lab.chromium() as browser, lab.jupyter_lab(folder) as server:
+            yield lambda name: lab.notebook(browser, server, name)
+    except lab.NoBrowser as reason:
+        pytest.skip(str(reason))
+
+
+def assert_clean(page):
+    assert page.locator(FAULTS).all_inner_texts() == []
+    assert not re.search(
+        "Error displaying widget|Traceback", page.locator(".jp-Notebook").inner_text()
+    )
+    assert re.findall(r".{0,30}(?:\\[a-zA-Z]{2,}|\$).{0,30}", page.evaluate(PROSE)) == []
+
+
+def changes_picture(box, action):
+    before = lab.fingerprint(box)
+    lab.repaint(box, action)
+    lab.settle(box.page)
+    return lab.fingerprint(box) != before
+
+
+def upload(box, name, text):
+    with box.page.expect_file_chooser() as chooser:
+        box.get_by_role("button", name="Upload a table").click()
+    chooser.value.set_files({"name": name, "mimeType": "text/csv", "buffer": text.encode()})
+
+
+def try_every_control(box):
+    lab.nudge(box, box.locator(".noUi-handle").first)
+    assert changes_picture(box, lambda: box.get_by_role("button", name="Reset").press("Enter"))
+    for handle in box.locator(".noUi-handle").all():
+        assert changes_picture(box, lambda handle=handle: lab.press_arrow(handle))
+    for menu in box.locator("select").all():
+        if "drop rows" not in menu.inner_text():  # which needs a table with gaps
+            key = "ArrowUp" if menu.evaluate("m => m.selectedIndex > 0") else "ArrowDown"
+            assert changes_picture(box, lambda menu=menu, key=key: menu.press(key))
+    for button in box.locator(".droplab-shortcuts > button").all():
+        assert changes_picture(box, lambda button=button: button.press("Enter")), (
+            button.inner_text()
+        )
+
+
+@pytest.mark.parametrize("path", BOOK, ids=lambda path: path.stem)
+def test_a_chapter_shows_pictures_when_opened_and_comes_alive_when_run(open_notebook, path):
+    outputs = [
+        o.get("data", {}) for c in nbformat.read(path, 4).cells for o in c.get("outputs", [])
+    ]
+    pictures = sum("image/png" in data for data in outputs)
+    explorers = sum(data.get("text/plain", "").endswith(" explorer>") for data in outputs)
+    assert pictures >= explorers >= 1
+    with open_notebook(path.name) as page:
+        expect(page.locator(".jp-RenderedImage img")).to_have_count(pictures, timeout=60_000)
+        page.wait_for_function(f"!({PROSE})().includes('$')")  # formulas are typeset late
+        assert_clean(page)
+        lab.run_all(page)
+        boxes = page.locator(".droplab-explorer")
+        expect(boxes).to_have_count(explorers)
+        for box in boxes.all():
+            try_every_control(box)
+            assert box.evaluate("box => box.scrollWidth <= box.clientWidth + 1")
+            assert box.locator("img").evaluate("i => i.title && i.naturalWidth >= 2 * i.width")
+        assert_clean(page)
+        for box in boxes.filter(has_text="Upload a table").all():
+            upload(box, "mine.csv", TABLE)
+            expect(box).to_contain_text("mine.csv: 30 rows", timeout=60_000)
+            expect(box).to_contain_text("steps of size")
+
+
+@pytest.fixture(scope="class")
+def boxes(open_notebook):
+    with open_notebook("scratch.ipynb") as page:
+        lab.run_all(page)
+        expect(page.locator(".droplab-explorer img")).to_have_count(2)
+        yield page.locator(".droplab-explorer")
+
+
+class TestLiveExplorers:
+    def test_in_a_fast_drag_the_last_position_wins_and_stale_ones_are_skipped(self, boxes):
+        box = boxes.first
+        box.evaluate("""box => {
+            window.frames_seen = 0;
+            new MutationObserver(() => frames_seen++)
+                .observe(box.querySelector("img"), {attributeFilter: ["src"]});
+            const slider = box.querySelectorAll(".noUi-target")[2].noUiSlider;
+            for (let step = 39; step >= 3; step--) slider.set(step);
+        }""")
+        expect(box).to_contain_text("at step 3.", timeout=60_000)
+        lab.settle(box.page)
+        assert box.page.evaluate("frames_seen") <= 3
+        expect(box.locator(".widget-readout").last).to_have_text("3")
+
+    def test_play_runs_to_the_last_step(self, boxes):
+        box = boxes.first
+        lab.nudge(box, box.locator(".noUi-handle").last)
+        box.locator(".widget-play button").first.press("Enter")
+        expect(box).to_contain_text("at step 40.", timeout=60_000)
+
+    def test_the_figure_and_its_code_can_be_taken_away(self, boxes):
+        box = boxes.first
+        box.get_by_role("button", name="Show code").press("Enter")
+        expect(box.locator("pre")).to_contain_text("dl.simulate(", timeout=60_000)
+        box.get_by_role("button", name="Save PDF").press("Enter")
+        with box.page.expect_download() as download:
+            box.get_by_role("link", name="cloud.pdf").click()
+        assert download.value.path().read_bytes().startswith(b"%PDF")
+
+    def test_names_stay_text_and_a_bad_file_keeps_the_advice(self, boxes):
+        box = boxes.last
+        upload(box, "mine.csv", TABLE)
+        expect(box).to_contain_text("mine.csv: 30 rows", timeout=60_000)
+        for name in ("<b>x</b>", "$cost_1$"):
+            box.locator("select").first.select_option(label=name)
+            expect(box).to_contain_text(f"explain '{name}'", timeout=60_000)
+        assert box.locator("b, mjx-container").count() == 0
+        picture = lab.fingerprint(box)
+        upload(box, "words.csv", "a,b\nx,y\nz,w\n")
+        expect(box.get_by_role("alert")).to_contain_text("words.csv", timeout=60_000)
+        assert lab.fingerprint(box) == picture
