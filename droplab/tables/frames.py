@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from droplab.progress import track
 from droplab.tables.cells import CONTINENTAL, as_numbers
 from droplab.tables.files import rows_of
 from droplab.tables.layout import columns_of
@@ -47,7 +48,7 @@ def tidy(source: Any) -> tuple[pd.DataFrame, Record]:
         columns = (_cells(column) for _, column in frame.items())
         return _frame(list(frame.columns), frame.index, columns, record), record
     rows, separator = rows_of(source, record["notes"])
-    names, lines, cells = columns_of(rows, separator is not None, record["notes"])
+    names, lines, cells = columns_of(rows, separator, record["notes"])
     record["signs"] += [CONTINENTAL] * (separator == ";")
     frame = _frame(names, pd.Index(lines, name="line"), cells, record)
     blank = [name for name in frame if name.startswith("Unnamed: ") and frame[name].isna().all()]
@@ -80,7 +81,7 @@ def _frame(
             record["recoded"][name] = reading.note
         return reading.values
 
-    for name, column in zip(names, columns, strict=True):
+    for name, column in zip(track(names, "reading columns"), columns, strict=True):
         cells = convert(name, column, None)
         text = isinstance(cells, list) and all(isinstance(cell, str) for cell in cells)
         data[name] = np.array(cells, PACKED) if text else cells

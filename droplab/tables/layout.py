@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice, takewhile
+from itertools import chain, islice, pairwise, takewhile
 from statistics import median, mode
 from typing import Any
 
@@ -21,10 +21,10 @@ SUMMARY = re.compile(
 
 
 def columns_of(
-    rows: Iterator[Row], text: bool, notes: list[str]
+    rows: Iterator[Row], separator: str | None, notes: list[str]
 ) -> tuple[list[Any], list[int], Iterator[list[Any]]]:
     """The names, the line of each observation, and the columns, one at a time."""
-    head = list(islice(rows, HEAD))
+    head, text = list(islice(rows, HEAD)), separator is not None
     with_numbers = [cells for _, cells in head if any(map(is_number, cells))][-30:]
     if not with_numbers:
         raise ValueError("The file holds no rows of numbers. Save the table as CSV or .xlsx.")
@@ -49,6 +49,12 @@ def columns_of(
         if all(cells[-1] == "" for cells in body):  # a separator ends each row
             names = [*names, ""]
         elif len({cells[0] for cells in body}) == len(body):  # R's row names
+            if separator == "," and _could_hide_a_decimal_comma(body):
+                raise ValueError(
+                    f"The rows have one field more than the header on line {head[at][0]}, which is "
+                    "ambiguous: the first may be a row label, or a number may have a decimal "
+                    "comma. Name the first column, or save the file with semicolons."
+                )
             names = ["", *names]
     lines: list[int] = []
     pieces: list[list[Any]] = [[] for _ in names]
@@ -146,6 +152,15 @@ def _fitted(block: list[Row], names: list[Any]) -> Iterator[list[Any]]:
             f"has {width}. Correct or delete it, or quote fields with separators.{more}"
         )
     return (c if len(c) == width else (c + [""] * width)[:width] for _, c in block)
+
+
+def _could_hide_a_decimal_comma(body: list[list[str]]) -> bool:
+    """Whether two neighbouring columns hold whole numbers, and no cell shows a decimal point."""
+    whole = [
+        all(re.fullmatch(r"-?\d+", cell) for cell in column) for column in zip(*body, strict=True)
+    ]
+    points = any("." in cell and is_number(cell) for cell in chain(*body))
+    return not points and any(map(all, pairwise(whole)))
 
 
 def _uncommented(cells: list[Any]) -> list[Any]:

@@ -247,3 +247,11 @@ def test_a_file_past_the_limit_is_refused_unread():
 
     with pytest.raises(ValueError, match="limit is 2,000,000,000"):
         tables.read(Huge())
+
+
+@pytest.mark.parametrize(
+    "text", ["x,y\n1,5,7\n2,25,3\n4,5,9\n", "name,x,y\nAnn,1,5,7\nBo,2,25,3\nCy,4,5,9\n"]
+)
+def test_an_unquoted_decimal_comma_does_not_pass_for_row_labels(text):
+    with pytest.raises(ValueError, match="ambiguous.*decimal comma"):
+        dl.Problem.from_table(io.StringIO(text), "y")
