@@ -87,6 +87,10 @@ def advise(
     )
 
 
+def _steps(count: float) -> str:
+    return "1 step" if count == 1 else f"{count:,.0f} steps"
+
+
 def _summary(advice: dict[Any, Any]) -> str:
     loo, ols = advice["loo_error"], advice["ols_loo_error"]
     keep = (
@@ -104,13 +108,13 @@ def _summary(advice: dict[Any, Any]) -> str:
         verdict = f"{keep}, {gain:.1%} below the {ols:.4g} of least squares."
     sentences = [
         verdict,
-        f"From zero, take {advice['steps']:,} steps of size {advice['alpha']:.3g} "
+        f"From zero, take {_steps(advice['steps'])} of size {advice['alpha']:.3g} "
         f"(in PyTorch or Keras: dropout rate {advice['rate']:g}, "
         f"learning rate {advice['lr']:.3g}).",
     ]
     if advice["averaging_helps"]:
         sentences.append(
-            f"Averaging the iterates would get there sooner: {advice['average_steps']:,.0f} steps "
+            f"Averaging the iterates would get there sooner: {_steps(advice['average_steps'])} "
             f"of size {advice['average_alpha']:.3g}."
         )
     return " ".join(sentences)
