@@ -1,4 +1,4 @@
-"""Key press to repaint for every explorer, against plain `interact`; and memory over 1,000 moves."""
+"""Key press to repaint for each explorer against plain `interact`, and memory over many moves."""
 
 import gc
 import statistics

@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.patheffects import withStroke
 
 from droplab.plots import marks as m
 from droplab.plots.plot import Plot, Values, span
+
+_HALO = [withStroke(linewidth=3, foreground="white")]
 
 
 class Neuron(Plot):
@@ -78,7 +81,8 @@ def draw_weights(ax: Any, v: Values, named: Any) -> None:
         taken = max(v.weights[j], taken + 0.08 * (high - low))
         name = m.shorten(str(v.feature[j]))
         side = "right" if v.p > 0.5 else "left"
-        m.write(ax, v.p, taken, f"  {name}  ", ha=side, va="bottom", zorder=6, clip_on=True)
+        look: Any = {"ha": side, "va": "bottom", "path_effects": _HALO, "zorder": 6}
+        m.write(ax, v.p, taken + 0.015 * (high - low), f"  {name}  ", clip_on=True, **look)
     m.upright(ax, v.p)
 
 
@@ -91,8 +95,10 @@ class Ridge(Plot):
 
     def frame(self, v: Values, *axes: Any) -> None:
         paths = self.pair(np.r_[v.weights_path, v.weights_path / v.p_grid[:, None]])
-        self.plane(axes[0], [0, 0], paths, margin=0.3, wording="coefficient of {}")
-        axes[1].set(xlim=(0, 1.03), ylim=span(np.r_[0, paths.ravel(), v.weights_path.ravel()], 0.2))
+        self.plane(axes[0], [0, 0], paths, margin=0.48, wording="coefficient of {}")
+        axes[1].set(
+            xlim=(0, 1.03), ylim=span(np.r_[0, paths.ravel(), v.weights_path.ravel()], 0.24)
+        )
         sides = np.ptp([axes[0].get_xlim(), axes[0].get_ylim()], axis=1)
         self._rise = (sides**2 * np.diag(self.block(v.gram)))[: len(self.names)].min() / 200
 

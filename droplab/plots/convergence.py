@@ -22,7 +22,7 @@ def draw_error(ax: Any, v: Values) -> None:
     if np.isinf(v.floor):
         m.announce(ax, "the variance diverges")
     elif not has_floor(v.floor, v.mse[0]):
-        m.announce(ax, "no floor: V = 0")
+        m.announce(ax, "no floor: V = 0", height=0.92)
 
 
 def describe_error(v: Values) -> str:
@@ -31,7 +31,7 @@ def describe_error(v: Values) -> str:
         return f"{now}. The step size is too large: the variance diverges."
     if not has_floor(v.floor, v.mse[0]):
         cause = "nothing is dropped" if v.p == 1 else "the masks add no noise at the target"
-        return f"{m.setting(v)}, {cause}, so there is no floor: every run settles on β̃."
+        return f"{m.setting(v)}, {cause}, so there is no floor: every run comes to rest."
     return f"{now}. However long the runs go on, it tends to {m.number(v.floor)} and not to zero."
 
 
@@ -44,7 +44,7 @@ class Cloud(Plot):
 
     def frame(self, v: Values, *axes: Any) -> None:
         target = self.pair(v.target_mean)
-        rim = m.outline(target, self.block(v.limit_cov), 4)
+        rim = m.outline(target, self.block(v.limit_cov), 4.6)
         self.plane(axes[0], [0, 0], 1.25 * target, rim, margin=0.05, wording="coefficient of {}")
         m.decades(axes[1], v, v.mse[0], 4)
 

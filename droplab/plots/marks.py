@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
-from droplab.plots.plot import Values
+from droplab.plots.plot import Values, span
 from droplab.plots.style import COLORS, INK
 
 #: In standard deviations: an ellipse of this radius holds 95% of a normal cloud.
@@ -51,8 +51,9 @@ def threads(ax: Any, x: Any, ys: Any, role: str, label: str = "", alpha: float =
 
 
 def area(ax: Any, x: Any, y: Any, role: str, label: str = "", alpha: float = 0.15) -> None:
-    """A filled polygon, cut to the axes since the renderer cannot fill a huge one."""
-    inside = np.column_stack([np.clip(x, *ax.get_xlim()), np.clip(y, *ax.get_ylim())])
+    """A filled polygon, cut off well outside the axes since the renderer cannot fill a huge one."""
+    sides = ((x, ax.get_xlim()), (y, ax.get_ylim()))
+    inside = np.column_stack([np.clip(side, *span(limits, 20)) for side, limits in sides])
     ax.add_artist(Polygon(inside, color=COLORS[role], alpha=alpha, lw=0, label=label))
 
 
@@ -82,10 +83,10 @@ def write(ax: Any, x: float, y: float, text: str, role: str = "", **style: Any) 
     ax.text(x, y, text, parse_math=False, in_layout=False, **look | style)
 
 
-def announce(ax: Any, text: str) -> None:
+def announce(ax: Any, text: str, height: float = 0.08) -> None:
     """Say in words what a picture cannot show, such as divergence."""
     box = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": COLORS["bound"]}
-    write(ax, 0.5, 0.08, text, "bound", transform=ax.transAxes, bbox=box, size=10.5, zorder=9)
+    write(ax, 0.5, height, text, "bound", transform=ax.transAxes, bbox=box, size=10.5, zorder=9)
 
 
 def decades(ax: Any, v: Values, size: float, below: float, above: float = 1) -> None:

@@ -13,8 +13,8 @@ from droplab.plots.style import COLORS
 _REGIMES = {
     "fast": "the variance settles as fast as the mean",
     "slow": "both converge, but the variance lags behind the mean",
-    "variance_diverges": "the mean converges while the variance diverges. The runs may still look "
-    "calm, since rare and huge excursions carry the variance",
+    "variance_diverges": "the mean converges while the variance diverges. Most runs stay far below "
+    "the exact curve, since rare and huge excursions carry the variance",
     "mean_diverges": "even the mean diverges",
 }
 
@@ -48,7 +48,7 @@ def _tint(role: str, strength: float) -> tuple:
 class Phases(Plot):
     panels = (
         ("The variance fails before the mean", "keep probability $p$", r"step size $\alpha$"),
-        ("Calm runs can hide a large variance", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
+        ("A calm mean can hide wild runs", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
     )
     alt = "Four regimes over keep probability and step size, and the runs at one chosen point."
     height = 4.7

@@ -83,8 +83,16 @@ class Risk(Plot):
         for ax, (x, parts, chosen), is_first in zip(axes, views, (True, False), strict=True):
             edges = np.r_[[0 * x], parts.cumsum(axis=0) / v.ols_risk]
             for low, high, (role, name) in zip(edges, edges[1:], self._PARTS, strict=False):
-                m.band(ax, x, low, high, role, name * is_first, alpha=0.38)
-            m.line(ax, x, edges[-1], "theory", "total" * is_first)
+                m.band(
+                    ax,
+                    x,
+                    low,
+                    high,
+                    role,
+                    name * is_first,
+                    alpha=0.8 if name == "dropout" else 0.33,
+                )
+            m.line(ax, x, edges[-1], "theory", "total" * is_first, lw=1.2)
             m.level(ax, 1, "ols", "least squares" * (not is_first), lw=1.8)
             m.level(ax, v.ridge_risk / v.ols_risk, "ridge", "tuned ridge" * (not is_first), lw=1.8)
             m.upright(ax, chosen)
@@ -95,8 +103,8 @@ class Risk(Plot):
     def describe(self, v: Values) -> str:
         if not v.stable:
             return f"{m.setting(v)}, the variance diverges, and the risk with it."
-        bias, noise, dropout = map(m.number, v.risk[:, v.k])
         total = v.risk[:, v.k].sum()
+        bias, noise, dropout = (m.number(part * (part > 1e-12 * total)) for part in v.risk[:, v.k])
         verdict = "does better than" if total < v.ols_risk else "does worse than"
         verdict = "matches" if abs(total - v.ols_risk) < 0.005 * v.ols_risk else verdict
         return (

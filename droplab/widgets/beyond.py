@@ -128,7 +128,7 @@ def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
             "problem has an observed y, but the risk needs the true coefficients. Pass "
             "Problem(X, beta_star=..., sigma=...), or see your_data for an observed table."
         )
-    scales.descent(share=0.5, time=9)
+    scales.descent(share=0.5)
     scales.sigma()
     fine = [0.05, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
     scales.fixed["p_grid"] = [0.05, 0.35, 0.7, 1.0] if scales.large else fine

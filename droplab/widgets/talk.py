@@ -45,7 +45,7 @@ def cloud(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     0.0
     """
     scales = Scales(problem, OBSERVED)
-    scales.descent(share=0.27, time=8)
+    scales.descent(share=0.27, time=11)
     scales.features()
     recipe = f"""{_LIMIT}\
     history = run.assign(**exact, floor=limit.mse, limit_cov=limit.beta_cov)
@@ -219,8 +219,8 @@ def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     X_p = p * problem.gram + (1 - p) * np.diag(problem.gram.diagonal())
     curvature, basis = np.linalg.eigh(X_p)
     first = np.diag(basis.T @ exact.second_moment.values[0] @ basis)
-    ridge = (1 - alpha * p * curvature) ** (2 * np.c_[steps]) @ first
-    history = run.assign(**exact, **edges, floor=limit.mse, floors=floors, ridge_mse=("step", ridge))
+    ridge = ("step", (1 - alpha * p * curvature) ** (2 * np.c_[steps]) @ first)
+    history = run.assign(**exact, **edges, floor=limit.mse, floors=floors, ridge_mse=ridge)
     """
     presets = _usual_presets(scales) | {
         "Orthogonal columns": {"correlation": 0.0},

@@ -13,10 +13,13 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-QUIET = (
-    "--disable-quic --no-first-run --disable-background-networking --disable-component-update "
-    "--disable-sync"
-).split()
+QUIET = [
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -27,7 +30,8 @@ WATCH = """box => {
     const picture = () => box.querySelector("img"), before = picture().src;
     window.repainted = new Promise((resolve, reject) => {
         let pressed;
-        document.addEventListener("keydown", e => pressed ??= e.timeStamp, {capture: true, once: true});
+        const note = event => pressed = event.timeStamp;
+        document.addEventListener("keydown", note, {capture: true, once: true});
         const look = () => picture()?.complete && picture().src !== before
             ? resolve(performance.now() - pressed)
             : requestAnimationFrame(look);
@@ -57,7 +61,7 @@ def chromium():
         path = found or playwright.chromium.executable_path
         if not named and not Path(path).exists():
             raise NoBrowser(
-                "no Chromium: put it on PATH, set DROPLAB_CHROMIUM, or `playwright install chromium`"
+                "no Chromium: add it to PATH, set DROPLAB_CHROMIUM or `playwright install chromium`"
             )
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         yield browser
@@ -125,7 +129,7 @@ def run_all(page):
 
 
 def repaint(box, action):
-    """Do something, and wait for the box's new picture. After a key press, gives the delay in ms."""
+    """Do something, and wait for the box's new picture. Gives the ms since a key press."""
     box.evaluate(WATCH)
     action()
     return box.page.evaluate("window.repainted")

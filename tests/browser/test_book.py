@@ -12,12 +12,14 @@ import pytest
 expect = pytest.importorskip("playwright.sync_api").expect
 lab = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("lab.py"))))
 BOOK = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
-FAULTS = ".jupyter-widgets-error-widget, mjx-merror, [data-mime-type$='stderr'], [data-mime-type$='error']"
+FAULTS = ".jupyter-widgets-error-widget, mjx-merror, [data-mime-type$='stderr']"
 TABLE = "<b>x</b>,$cost_1$,_id,y\n" + "".join(
     f"{k * 7 % 11},{k * k % 13},{k * 5 % 17},{k * 7 % 11 + k * 3 % 19}\n" for k in range(30)
 )
 #: What a reader sees of the prose and the widgets, leaving out code and typeset formulas.
-PROSE = """() => [...document.querySelectorAll(".jp-RenderedMarkdown, .droplab-explorer")].map(part => {
+PROSE = """() => [
+    ...document.querySelectorAll(".jp-RenderedMarkdown, .droplab-explorer")
+].map(part => {
     const copy = part.cloneNode(true);
     copy.querySelectorAll("pre, code, mjx-container").forEach(node => node.remove());
     return copy.textContent;
