@@ -63,6 +63,8 @@ class Planner:
                 best = Schedule(float(alpha), steps)
             elif best.steps < np.inf:
                 break
+            if best.steps <= 1.05 * min(guesses):
+                break
         return best
 
     def _largest_useful_step(self) -> float:
