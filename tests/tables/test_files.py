@@ -254,4 +254,4 @@ def test_a_file_past_the_limit_is_refused_unread():
 )
 def test_an_unquoted_decimal_comma_does_not_pass_for_row_labels(text):
     with pytest.raises(ValueError, match="ambiguous.*decimal comma"):
-        dl.Problem.from_table(io.StringIO(text), "y")
+        Problem.from_table(io.StringIO(text), "y")
