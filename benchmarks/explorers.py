@@ -26,7 +26,7 @@ problem = dl.examples.two_features(observed=True)
 @interact(p=(0.05, 1.0, 0.05))
 def plain(p=0.7):
     run = dl.simulate(problem, p, 0.4, 60, 30)
-    fig, (left, right) = plt.subplots(1, 2, figsize=(8.6, 4.2), layout="constrained")
+    fig, (left, right) = plt.subplots(1, 2, figsize=(8.6, 4.2))
     left.plot(run.beta[..., 0], run.beta[..., 1], lw=0.7)
     left.set(title="Iterates", xlabel="x1", ylabel="x2")
     right.semilogy(run.step, run.sq_error, lw=0.7)

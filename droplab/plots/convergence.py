@@ -78,8 +78,10 @@ class Paths(Plot):
 
     def frame(self, v: Values, *axes: Any) -> None:
         target = self.pair(v.target_mean)
-        spread = np.sqrt(np.diag(self.block(v.beta_cov[-1]))) if v.mse[-1] <= v.mse[0] else 0
-        reach = np.r_[0, 1.4 * target, target - 4 * spread, target + 4 * spread]
+        reach = [0, *1.4 * target]
+        if v.alpha < v.alpha_critical:
+            means, spread = self.pair(v.beta_mean).T, np.sqrt(np.diag(self.block(v.beta_cov[-1])))
+            reach += [*(means - 4 * spread).flat, *(means + 4 * spread).flat]
         m.decades(axes[1], v, v.bias_norm[0], 5)
         axes[0].set(xlim=axes[1].get_xlim(), ylim=span(reach, 0.05))
 

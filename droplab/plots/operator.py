@@ -67,6 +67,6 @@ class Operator(Plot):
         whole = np.linalg.norm(v.next_moment) or 1
         noise, rest = np.linalg.norm([v.terms[1:].sum(axis=0), v.remainder], axis=(1, 2)) / whole
         return (
-            f"{m.setting(v)}, at step {v.now} the masks' four terms are {noise:.0%} of the size of "
-            f"the next second moment, and the remainder is {100 * rest:.2g}% of it. {key}"
+            f"{m.setting(v)}, at step {v.now} the masks' four terms are {m.number(100 * noise)}% of the size of "
+            f"the next second moment, and the remainder is {m.number(100 * rest)}% of it. {key}"
         )

@@ -104,6 +104,7 @@ class Plot:
         """Name the axes after the chosen features, and make room for these pairs."""
         x, y = np.column_stack([np.reshape(point, (2, -1)) for point in points])
         ax.set(xlim=span(x, margin), ylim=span(y, margin))
+        ax.locator_params(axis="x", nbins=5)
         ax.set_xlabel(wording.format(self.names[0]), parse_math=False)
         if len(self.names) > 1:
             ax.set_ylabel(wording.format(self.names[1]), parse_math=False)

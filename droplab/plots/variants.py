@@ -24,9 +24,9 @@ class Averaging(Plot):
 
     def frame(self, v: Values, *axes: Any) -> None:
         targets = self.pair(v.target_mean)
-        settled = v.beta_cov[0, -1] if np.isfinite(v.floor) else 0 * v.beta_cov[0, 0]
-        rim = m.outline(targets[:, 0], self.block(settled), 3)
-        reach = (targets * 1.3, targets * 0.5, rim)
+        reach = [targets * 1.3, targets * 0.5]
+        if np.isfinite(v.floor):
+            reach += [m.outline(self.pair(v.beta_mean[0, -1]), self.block(v.beta_cov[0, -1]), 3)]
         self.plane(axes[0], *reach, margin=0.08, wording="coefficient of {}")
         m.decades(axes[1], v, v.mse[0, 0], 6)
         axes[1].set(xlim=(0.9, 1.2 * v.step[-1]), xscale="log")
@@ -108,7 +108,7 @@ class Risk(Plot):
         verdict = "does better than" if total < v.ols_risk else "does worse than"
         verdict = "matches" if abs(total - v.ols_risk) < 0.005 * v.ols_risk else verdict
         return (
-            f"{m.setting(v)}, at noise σ = {v.sigma:g} the risk at step {v.now} is "
+            f"{m.setting(v)}, at noise σ = {v.sigma:.3g} the risk at step {v.now} is "
             f"{m.number(total)} (bias {bias}, noise {noise}, dropout {dropout}). That {verdict} "
             f"least squares, at {m.number(v.ols_risk)}; the best ridge penalty gives "
             f"{m.number(v.ridge_risk)}."

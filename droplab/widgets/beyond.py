@@ -89,7 +89,7 @@ def averaging(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales = Scales(problem, OBSERVED)
     scales.descent()
     counts = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 60, 80]
-    steps = counts[:11] if scales.large else [*counts, *(k * 10 for k in counts[7:])]
+    steps = counts[::2] if scales.large else [*counts, *(k * 10 for k in counts[7:])]
     if not scales.large:
         steps += [1000, 1500, 2000, 3000, 5000, 7000, 10_000]
     scales.steps(steps, default=20)

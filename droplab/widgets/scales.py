@@ -58,8 +58,8 @@ class Scales:
         self.controls["alpha"] = slider("step size α", alphas, alpha)
         slowest = 3 * self.limits.alpha_theorem.item() / (KEEP * self.limits.alpha_talk.item() ** 2)
         lengths = [20, 40, 60, 80, 100, 200, 300, 400]
-        last = 24 if self.large else min(lengths, key=lambda k: abs(k - time / (alpha * slowest)))
-        self.steps(range(0, last + 1, 2 if self.large else -(-last // 100)))
+        last = 96 if self.large else min(lengths, key=lambda k: abs(k - time / (alpha * slowest)))
+        self.steps(range(0, last + 1, 8 if self.large else -(-last // 100)))
         self.fixed["seeds"] = 200
 
     def steps(self, steps: Any, default: int | None = None) -> None:
