@@ -1,6 +1,6 @@
 """`simulate` against the scripts of simulation_peers.py, as ratios from one run.
 
-Run: python benchmarks/simulation.py. Every contender may use every core.
+Run: python benchmarks/simulation.py. Every contender may use every core, so the machine must be idle.
 """
 
 import os
@@ -48,7 +48,7 @@ def race(name, d, seeds, steps, ps, alphas):
     problem = dl.examples.correlated(200, d, 0.5, observed=True)
     p = np.linspace(0.8, 0.4, ps)
     alpha = np.linspace(0.5, 0.2, alphas) / np.linalg.norm(problem.gram, 2)
-    exact = dl.moments(problem, p, alpha, [steps]).beta_mean.values[:, :, 0]
+    exact = dl.estimators(problem, p).beta_tilde.values[:, None]  # where the mean has settled
 
     def ours(engine):
         run = dl.simulate(problem, p, alpha, [steps], seeds, engine=engine, progress=False)

@@ -36,7 +36,7 @@ def run(sweep: Sweep, engine: type[Chains], threads: int) -> dict[str, Array]:
 def masks(sweep: Sweep) -> NDArray[Any]:
     """The mask that made each kept iterate, as (p, step, seed, [row,] feature); ones at step 0."""
     shape = (len(sweep.p), len(sweep.steps), len(sweep.seeds), *sweep.mask_shape)
-    out = np.ones(shape, sweep.scheme.mask_dtype)
+    out: NDArray[Any] = np.ones(shape, sweep.scheme.mask_dtype)
     burst = max(1, 2**14 // out[:, 0, 0].size)
     with Progress("drawing masks", len(sweep.seeds) * int(sweep.steps[-1])) as progress:
         for tile in _tiles(sweep, BLOCK, 1):
