@@ -1,6 +1,6 @@
 """`simulate` against the scripts of simulation_peers.py, as ratios from one run.
 
-Run: python benchmarks/simulation.py. Every contender may use every core, so the machine must be idle.
+Run: python benchmarks/simulation.py. Every contender may use every core, so keep them idle.
 """
 
 import os

@@ -16,6 +16,7 @@ from droplab.simulation.sweep import Chains, Sweep
 from droplab.streams import BLOCK, initial_states, largest_kept
 
 WORDS_AT_ONCE = 64  #: for each seed: few enough to be still in the cache when they are used
+WORK_AT_ONCE = 2**28  #: multiply-adds in one call of a kernel, which cannot be interrupted
 
 
 class NumbaChains(Chains):
@@ -26,7 +27,8 @@ class NumbaChains(Chains):
     @staticmethod
     def width(sweep: Sweep) -> int:
         quartet = GENERATORS * BLOCK
-        return quartet * max(1, 2**15 // (quartet * sweep.alpha.size * len(sweep.start)))
+        cached = quartet * max(1, 2**15 // (quartet * sweep.alpha.size * len(sweep.start)))
+        return min(cached, WORK_AT_ONCE // (sweep.alpha.size * sweep.multiply_adds))
 
     def __init__(self, sweep: Sweep, seeds: Integers, sample: Sample) -> None:
         blocks, position = np.unique(seeds // BLOCK, return_inverse=True)
@@ -36,7 +38,7 @@ class NumbaChains(Chains):
         self._columns = slice(len(seeds)) if (columns == np.arange(len(seeds))).all() else columns
         self._shape = (*sweep.alpha.shape, d, lanes)
         work = sweep.multiply_adds * sweep.alpha.size * lanes
-        self.burst = max(1, min(2**28 // work, 2**14))
+        self.burst = max(1, min(WORK_AT_ONCE // work, 2**14))
 
         def in_lanes(values: Array) -> Array:
             spread = np.zeros((len(values), lanes))
