@@ -113,8 +113,8 @@ class Grid:
         if "seed" in used:
             coords["seed"] = ("seed", self.seeds)
         for dim in ("feature", "feature2"):
-            if dim in used:
-                coords[dim] = (dim, np.array(self.problem.features))
+            if dim in used:  # as objects, since Zarr has no fixed-width text
+                coords[dim] = (dim, np.array(self.problem.features, dtype=object))
         dataset = xr.Dataset(
             data,
             {name: (*coord, {"long_name": _LONG_NAMES[name]}) for name, coord in coords.items()},

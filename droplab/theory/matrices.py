@@ -34,9 +34,9 @@ def outer(vector: Array) -> Array:
 
 def spectral_norm(symmetric: Array) -> Array:
     """Infinite for a matrix that has overflowed."""
-    finite = np.isfinite(symmetric).all(axis=(-2, -1), keepdims=True)
+    finite = np.isfinite(symmetric)
     eigenvalues = np.linalg.eigvalsh(np.where(finite, symmetric, 0))
-    return np.where(finite[..., 0, 0], np.abs(eigenvalues).max(axis=-1), np.inf)
+    return np.where(finite.all(axis=(-2, -1)), np.abs(eigenvalues).max(axis=-1), np.inf)
 
 
 def overflow_as_inf(size: Array) -> Array:
