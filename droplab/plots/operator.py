@@ -67,6 +67,7 @@ class Operator(Plot):
         whole = np.linalg.norm(v.next_moment) or 1
         noise, rest = np.linalg.norm([v.terms[1:].sum(axis=0), v.remainder], axis=(1, 2)) / whole
         return (
-            f"{m.setting(v)}, at step {v.now} the masks' four terms are {m.number(100 * noise)}% of the size of "
-            f"the next second moment, and the remainder is {m.number(100 * rest)}% of it. {key}"
+            f"{m.setting(v)}, at step {v.now} the masks' four terms are {m.number(100 * noise)}% "
+            "of the size of the next second moment, and the remainder is "
+            f"{m.number(100 * rest)}% of it. {key}"
         )

@@ -39,7 +39,9 @@ class Scales:
 
     def __init__(self, problem: dl.Problem | None, toy: str, **toy_settings: float) -> None:
         self._toy = toy if problem is None else ""
-        self.problem = Recipe(toy, "dataset = problem").run(toy_settings) if self._toy else problem
+        self.problem: dl.Problem = (
+            Recipe(toy, "dataset = problem").run(toy_settings) if problem is None else problem
+        )
         self.limits = dl.stability(self.problem, KEEP)
         self.large = is_large(self.problem)
         self.critical = self.limits.alpha_critical.item()

@@ -58,7 +58,9 @@ class Source:
         return tuple(name for name in self.table if name != target)
 
     def first_choice(self) -> dict[str, Any]:
-        return {"target": self.responses[-1], "features": self.others(self.responses[-1])}
+        """The last column of numbers that is no yes-or-no flag, explained by all the others."""
+        target = max(self.responses[::-1], key=lambda name: self.table[name].nunique() > 2)
+        return {"target": target, "features": self.others(target)}
 
 
 class YourData(Explorer):
@@ -81,6 +83,7 @@ class YourData(Explorer):
             "other_p": c.slider("compare with p", [k / 20 for k in range(1, 21)], 0.8),
             "features": w.SelectMultiple(rows=6, **c.labelled("features")),
         }
+        controls["features"].tooltip = "Ctrl-click, or Ctrl and an arrow key and then Space"
         self.controls, self._moving = controls, False
         self._place(first)
         if initial.get("target") in self._source.responses:

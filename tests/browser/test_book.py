@@ -3,6 +3,7 @@
 import re
 import runpy
 import shutil
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -63,19 +64,25 @@ def upload(box, name, text):
     chooser.value.set_files({"name": name, "mimeType": "text/csv", "buffer": text.encode()})
 
 
+def choose_another(menu):
+    """By keyboard. JupyterLab keeps plain arrow keys for itself until a menu is open."""
+    arrow = "ArrowUp" if menu.evaluate("menu => menu.selectedIndex > 0") else "ArrowDown"
+    several = menu.get_attribute("multiple") is not None
+    menu.focus()
+    for key in ("Control+ArrowDown", "Space") if several else ("Space", arrow, "Enter"):
+        menu.page.keyboard.press(key, delay=200)
+
+
 def try_every_control(box):
     lab.nudge(box, box.locator(".noUi-handle").first)
     assert changes_picture(box, lambda: box.get_by_role("button", name="Reset").press("Enter"))
     for handle in box.locator(".noUi-handle").all():
-        assert changes_picture(box, lambda handle=handle: lab.press_arrow(handle))
-    for menu in box.locator("select").all():
-        if "drop rows" not in menu.inner_text():  # which needs a table with gaps
-            key = "ArrowUp" if menu.evaluate("m => m.selectedIndex > 0") else "ArrowDown"
-            assert changes_picture(box, lambda menu=menu, key=key: menu.press(key))
+        assert changes_picture(box, partial(lab.press_arrow, handle))
     for button in box.locator(".droplab-shortcuts > button").all():
-        assert changes_picture(box, lambda button=button: button.press("Enter")), (
-            button.inner_text()
-        )
+        assert changes_picture(box, partial(button.press, "Enter")), button.inner_text()
+    # With no gaps in the table, the choice for missing values has nothing to change.
+    for menu in box.locator("select").filter(has_not_text="drop rows").all():
+        assert changes_picture(box, partial(choose_another, menu))
 
 
 @pytest.mark.parametrize("path", BOOK, ids=lambda path: path.stem)
@@ -130,8 +137,9 @@ class TestLiveExplorers:
     def test_play_runs_to_the_last_step(self, boxes):
         box = boxes.first
         lab.nudge(box, box.locator(".noUi-handle").last)
+        last = float(box.locator(".noUi-handle").last.get_attribute("aria-valuemax"))
         box.locator(".widget-play button").first.press("Enter")
-        expect(box).to_contain_text("at step 40.", timeout=60_000)
+        expect(box).to_contain_text(f"at step {last:g}.", timeout=60_000)
 
     def test_the_figure_and_its_code_can_be_taken_away(self, boxes):
         box = boxes.first

@@ -61,11 +61,12 @@ def test_the_response_and_the_features_can_be_chosen(explorer):
 
 
 def test_what_was_dropped_or_recoded_is_shown_as_text(explorer):
-    table = TABLE.assign(**{"<i>k</i>": 0.1, "site": ["a", "b"] * 12 + ["a"]})
+    table = TABLE.assign(**{"<i>k</i>": 0.1, "site": ["a", "b"] * 12 + ["a"], "flag": TABLE.y > 0})
     table.loc[4, "_id"] = np.nan
     explorer.load("<u>.csv", csv(table))
     shown = explorer._notes.value
     assert "&lt;i&gt;k" in shown and "&lt;u&gt;" in shown and "<i>" not in shown
+    assert explorer.problem.target == "y"
     assert "Dropped 1 of 25" in shown and "Recoded" in shown
     explorer.controls["missing"].value = "raise"
     assert "Values are missing" in explorer.message and explorer.problem.n == 24
