@@ -51,7 +51,7 @@ class Operator(Plot):
         colors = np.where(shares > 0, COLORS["theory"], COLORS["ridge"])
         terms.add_collection(PolyCollection(list(squares), fc=colors, lw=0), autolim=False)
         for place, size in enumerate(np.linalg.norm(matrices, axis=(1, 2))):
-            m.write(terms, place, -0.5, f"{size:.2g}" if np.isfinite(size) else "overflow")
+            m.write(terms, place, -0.5, m.number(size) if np.isfinite(size) else "overflow")
         m.cursor(sizes, v, v.moment_size, label="second moment $A_k$")
         m.level(sizes, v.limit_size, "target", "its limit $V$")
         m.cursor(sizes, v, v.remainder_size, "iterates", r"remainder $\rho_k$")

@@ -128,10 +128,10 @@ class Bounds(Plot):
         """Value, bound and slack. Lemma 1 is shown as a gap to 1, which a log axis can resolve."""
         is_gap = (v.result == "contraction")[:, None]
         value, bound = (np.where(is_gap, 1 - side, side) for side in (v.value, v.bound))
-        slack = np.where(
-            self._is_lower, value[:, v.k] / bound[:, v.k], bound[:, v.k] / value[:, v.k]
-        )
-        return value[self._row], bound[self._row], slack
+        # Once a value is down to rounding error, its slack stays as it was last seen.
+        seen = ~(np.abs(value) < 1e-12 * np.abs(value[:, :1]))[:, v.past]
+        ratios = (bound / value)[np.arange(len(value)), v.k - seen[:, ::-1].argmax(axis=1)]
+        return value[self._row], bound[self._row], np.where(self._is_lower, 1 / ratios, ratios)
 
     def frame(self, v: Values, *axes: Any) -> None:
         both = np.concatenate(self._sides(v)[:2])
@@ -169,6 +169,8 @@ class Bounds(Plot):
             fate = f"its inequality {holds} at step {v.now}" if sides else "it has no finite value"
             diverges = " The variance diverges." * bool(v.alpha >= v.alpha_critical)
             return f"{needs}. {m.setting(v)} it promises nothing, and {fate}.{diverges}"
+        if value[v.k] < 1e-12 * value[0]:
+            return f"{needs}. {m.setting(v)} it applies and {holds}; the value is down to rounding."
         factor = slack[self._row]
         apart = f", a factor of {m.number(factor)} apart" if 1 <= factor < 1e12 else ""
         return (

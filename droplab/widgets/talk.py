@@ -161,13 +161,13 @@ def operator(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     recipe = """
         S = dl.SecondMomentMap(problem, p, alpha)
         A = dl.moments(problem, p, alpha, steps).second_moment
-        A_next = A.copy(data=dl.moments(problem, p, alpha, np.add(steps, 1)).second_moment.values)
-        rho = A_next - S(A.values)
+        A_next = dl.moments(problem, p, alpha, [step + 1]).second_moment.isel(step=0, drop=True)
+        rho = A.copy(data=[S.remainder(k) for k in steps])
         limit = dl.limit(problem, p, alpha)
         terms = S.terms(A.sel(step=step).values)
         history = xr.Dataset({
             "terms": (("term", "feature", "feature2"), list(terms.values())),
-            "next_moment": A_next.sel(step=step, drop=True),
+            "next_moment": A_next,
             "remainder": rho.sel(step=step, drop=True),
             "moment_size": ("step", np.linalg.norm(A, axis=(1, 2))),
             "remainder_size": ("step", np.linalg.norm(rho, axis=(1, 2))),

@@ -116,10 +116,9 @@ def test_the_neuron_averages_over_all_masks():
     assert data.mean_output > 1.2 * data.rescaled > 0
 
 
-def test_the_operators_remainder_is_the_closed_form():
-    data = widgets.operator(p=0.3, alpha=0.9, step=4).dataset
-    S = dl.SecondMomentMap(dl.examples.two_features(), 0.3, 0.9)
-    np.testing.assert_allclose(data.remainder, S.remainder(4), rtol=1e-9)
+def test_the_remainder_is_seen_to_decay_even_while_the_variance_explodes():
+    data = widgets.operator(p=0.2, alpha=3).dataset
+    assert data.remainder_size[-1] < 1e-6 < 1e6 < data.moment_size[-1]
 
 
 def test_the_paths_bound_is_the_propositions():
@@ -177,3 +176,5 @@ def test_a_bound_says_whether_it_applies():
         assert "applies and holds" in explorer.sentence
     explorer.set(result="second_moment", alpha=0.5)
     assert "promises nothing" in explorer.sentence
+    # By the last step both sides are below rounding error, which must not look like a violation.
+    assert all((marks.get_xdata() >= 1).all() for marks in explorer.figure.axes[1].lines[1:])
