@@ -61,9 +61,13 @@ def race(name, d, seeds, steps, ps, alphas):
     for label, call in calls.items():
         time.sleep(0.2)  # lets the last contender's threads stop spinning
         first[label], beta = once(call)
-        best[label] = seconds(call, 3 if label in PEERS else 5)
         # All must solve the same problem.
         assert (abs(beta.mean(axis=2) - exact) < 6 * beta.std(axis=2) / seeds**0.5).all(), label
+    # In turns, so that a slow spell of the machine falls on all alike.
+    for _ in range(7):
+        for label, call in calls.items():
+            time.sleep(0.2)
+            best[label] = min(best.get(label, np.inf), once(call)[0])
 
     peer = min(best[label] for label in PEERS)
     targets = {"auto": "≥ 1"} if name == "d" else {"numpy": "≥ 1", "numba": "≥ 5"}
@@ -75,6 +79,8 @@ def race(name, d, seeds, steps, ps, alphas):
         row = f"{shown:<16}{1e3 * taken:>8.0f}{1e3 * extra:>22.0f}{peer / taken:>16.1f}"
         print(f"{row}  {targets.get(label, '')}", flush=True)
 
+    if name == "d":  # every engine leaves this one to BLAS
+        return
     from droplab.simulation.numba_engine import NumbaChains
 
     threads, NumbaChains.threads = NumbaChains.threads, 1

@@ -1,5 +1,6 @@
 """Advance chains with NumPy: a few array operations for each step, whatever the scheme."""
 
+import os
 from collections.abc import Iterator
 from math import prod
 
@@ -12,12 +13,14 @@ from droplab.simulation.sweep import Chains, Sweep
 from droplab.streams import Stream
 
 IN_CACHE = 2**15  #: numbers in an array, of which a step uses a handful
-WORDS_AT_ONCE = 2**18
+WORDS_AT_ONCE = 2**20
 
 
 class NumpyChains(Chains):
     name = "numpy"
     kept_at_once = IN_CACHE
+    threads = min(os.cpu_count() or 1, 4)  # more would only queue for the interpreter's lock
+    work_per_thread = 2**18
 
     @staticmethod
     def width(sweep: Sweep) -> int:

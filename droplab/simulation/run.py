@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from droplab.arguments import Array, Integers
 from droplab.progress import Progress
@@ -24,6 +25,8 @@ def run(sweep: Sweep, engine: type[Chains], threads: int) -> dict[str, Array]:
         "target": np.empty((shape[0], shape[3], len(sweep.start))),
         "sq_error": np.empty(shape),
     }
+    work = sweep.alpha.size * len(sweep.seeds) * sweep.multiply_adds
+    threads = min(threads, 1 + work // engine.work_per_thread)
     tiles = _tiles(sweep, engine.width(sweep), threads)
     jobs = (_run_tile(sweep, engine, tile, out) for tile in tiles)
     threads = min(threads, len(tiles))
@@ -88,7 +91,8 @@ def _run_tile(
 
 def _side_by_side(jobs: Iterator[Iterator[int]], threads: int) -> Iterator[int]:
     """Advance several jobs at once. Each task is one burst, so an interrupt waits for no more."""
-    with ThreadPoolExecutor(threads) as pool:
+    # The jobs already fill the cores, and BLAS's own threads would fight them.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         running = {pool.submit(next, job, 0): job for job in islice(jobs, threads)}
         while running:
             for task in wait(running, return_when=FIRST_COMPLETED).done:

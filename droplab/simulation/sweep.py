@@ -53,6 +53,7 @@ class Chains(ABC):
 
     name: str
     threads = 1  #: how many tiles to run side by side
+    work_per_thread = 1  #: multiply-adds in one step that make a further thread worth its cost
     kept_at_once: int  #: how many numbers one burst may return
     burst: int  #: how many steps to take between two looks for an interrupt
 

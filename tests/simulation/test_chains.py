@@ -89,12 +89,14 @@ def test_engines_agree_over_many_bursts_and_tiles():
         assert_same(*runs)
 
 
-def test_threads_change_nothing(monkeypatch):
-    engine = pytest.importorskip("droplab.simulation.numba_engine").NumbaChains
-    runs = []
+@pytest.mark.parametrize("name", ["numpy", "numba"])
+def test_threads_change_nothing(monkeypatch, name):
+    module = pytest.importorskip(f"droplab.simulation.{name}_engine")
+    engine, runs = getattr(module, f"{name.title()}Chains"), []
+    monkeypatch.setattr(engine, "work_per_thread", 1)
     for threads in (1, 5):
         monkeypatch.setattr(engine, "threads", threads)
-        runs.append(dl.simulate(MODEL, [0.4, 0.7], 0.02, 300, 1000, engine="numba"))
+        runs.append(dl.simulate(MODEL, [0.4, 0.7], 0.02, 300, 1000, engine=name))
     assert_same(*runs)
 
 
