@@ -35,7 +35,7 @@ class Advice(Plot):
     def frame(self, v: Values, *axes: Any) -> None:
         errors, weights, diagram = axes
         draw_phases(diagram, v)
-        diagram.set_ylim(bottom=min(v.alpha_map[0], v.alpha / 5))
+        diagram.set_ylim(bottom=min(diagram.get_ylim()[0], v.alpha / 5))
         for ax in axes:
             ax.set_xscale("function", functions=(_log_odds, _probability))
             ax.set_xticks([0.01, 0.5, 0.99, 1], ["0.01", "0.5", "0.99", "1"])

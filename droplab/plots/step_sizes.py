@@ -21,17 +21,19 @@ _REGIMES = {
 
 def draw_phases(ax: Any, v: Values) -> None:
     """The four regimes and the four thresholds over (p, alpha)."""
-    p, alphas = v.p_map, v.alpha_map
-    ax.set(xlim=(p[0], 1), yscale="log", ylim=(alphas[0], alphas[-1]))
+    p, (theorem, talk, critical, mean) = v.p_map, v.thresholds
+    top = 1.5 * mean.max()
+    ax.set(xlim=(p[0], 1), yscale="log", ylim=(np.median(critical) / 150, top))
     ax.minorticks_off()
     ax.grid(False)
-    theorem, talk, critical, mean = v.thresholds
-    lag = ((v.variance_rates - v.mean_rates) / alphas).T
+    # The mesh follows alpha_critical, so that no contour is interpolated across it.
+    alphas = np.outer(critical, v.share)
+    lag = (v.variance_rates - v.mean_rates - 1e-14) / (1 - v.mean_rates + 1e-14)
     tints = [_tint("ols", 0.13), _tint("iterates", 0.3)]
-    ax.contourf(p, alphas, np.nan_to_num(lag), [-np.inf, 0, np.inf], colors=tints)
+    ax.contourf(*np.broadcast_arrays(p[:, None], alphas), lag, [-np.inf, 0, np.inf], colors=tints)
     ax.set_facecolor(tints[0])
     ax.fill_between(p, critical, mean, color=_tint("ridge", 0.35), lw=0)
-    ax.fill_between(p, mean, alphas[-1], color=_tint("bound", 0.2), lw=0)
+    ax.fill_between(p, mean, top, color=_tint("bound", 0.2), lw=0)
     names = ("fast", "slow", "variance diverges", "mean diverges")
     for name, tint in zip(names, [*tints, _tint("ridge", 0.35), _tint("bound", 0.2)], strict=True):
         ax.fill([], [], color=tint, label=name)
@@ -98,7 +100,7 @@ RESULTS = {
     "averaging": Result(
         "Theorem 8",
         "average's error",
-        r"$\|\mathbb{E}\,\bar e_k \bar e_k^\top\|$",
+        "norm of the second moment",
         f"k ≥ 1, p < 1 and {_SECOND}",
     ),
     "simplified": Result(

@@ -14,13 +14,16 @@ from droplab.widgets.talk import MODEL, OBSERVED, RUNS
 
 PHASES = """
     edges = dl.stability(problem, p_map, scheme=scheme)
-    middle = edges.alpha_critical.median().item()
-    alpha_map = np.geomspace(middle / 150, 1.5 * edges.alpha_mean.max().item(), len(p_map))
-    rates = dl.stability(problem, p_map, alpha_map, scheme=scheme)
+    shares = 1 - np.geomspace(0.95, 0.001, len(p_map))  # of alpha_critical
+    rates = [
+        dl.stability(problem, keep, shares * critical, scheme=scheme)
+        for keep, critical in zip(p_map, edges.alpha_critical.values)
+    ]
     phases = xr.Dataset({
-        "thresholds": edges.to_dataarray("threshold"),
-        "mean_rates": rates.rate_mean, "variance_rates": rates.rate_variance,
-    }).rename(p="p_map", alpha="alpha_map")
+        "thresholds": edges.to_dataarray("threshold").rename(p="p_map"),
+        "mean_rates": (("p_map", "share"), [one.rate_mean for one in rates]),
+        "variance_rates": (("p_map", "share"), [one.rate_variance for one in rates]),
+    }, {"share": shares})
 """
 
 

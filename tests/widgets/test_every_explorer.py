@@ -169,6 +169,16 @@ def test_the_phase_presets_visit_all_four_regimes():
     assert regimes == ["fast", "slow", "variance_diverges", "mean_diverges"]
 
 
+def test_the_phase_diagram_is_coloured_as_stability_says():
+    explorer = widgets.phases(dl.examples.diabetes())
+    slow_patch = explorer.figure.axes[0].collections[0].get_paths()[1]
+    for p in (0.2, 0.9, 0.9999):
+        critical = dl.stability(dl.examples.diabetes(), p).alpha_critical.item()
+        found = dl.stability(dl.examples.diabetes(), p, critical * np.array([0.3, 0.6, 0.96]))
+        painted = [slow_patch.contains_point((p, alpha)) for alpha in found.alpha.values]
+        assert painted == (found.regime == "slow").values.tolist()
+
+
 def test_a_bound_says_whether_it_applies():
     explorer = widgets.bounds()
     for result in values_of(explorer.controls["result"]):
