@@ -62,6 +62,12 @@ def test_it_holds_no_absolute_path(notebook, outputs):
     assert ABSOLUTE_PATH.findall("\n".join(texts)) == []
 
 
+def test_a_quoted_formula_stays_on_one_line(notebook):
+    """JupyterLab would typeset the quotation's ">" on the next line as part of the formula."""
+    lines = [line for cell in notebook.cells for line in cell.source.splitlines()]
+    assert [line for line in lines if line.startswith(">") and line.count("$$") == 1] == []
+
+
 def test_its_relative_links_lead_to_notebooks(notebook):
     """Only the notebooks travel in the wheel, so any other target would be missing there."""
     prose = [CODE_OR_MATHS.sub("", c.source) for c in notebook.cells if c.cell_type == "markdown"]
