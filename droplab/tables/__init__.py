@@ -67,8 +67,8 @@ def load(
         raise ValueError(f"The table has shape {frame.shape}; it needs two or more rows of data.")
     target = find("target", target, frame.columns)
     names = _chosen(frame.columns, target, features)
-    notes = record["notes"]
-    columns = _usable([meaning(frame[name], record["signs"]) for name in (target, *names)], notes)
+    notes, signs = record["notes"], record["signs"]
+    columns = _usable([meaning(frame[name], signs, notes) for name in (target, *names)], notes)
     complete = _complete_rows(columns, drop, notes)
     if not complete.all():
         columns = _usable([column[complete] for column in columns], notes)

@@ -37,7 +37,7 @@ def find(argument: str, wanted: Any, names: pd.Index) -> str:
     )
 
 
-def meaning(column: pd.Series, signs: list[str]) -> pd.Series:
+def meaning(column: pd.Series, signs: list[str], notes: list[str]) -> pd.Series:
     """A tidy frame's column as floats or as levels, where it can be; a faulty cell is refused."""
     if (reading := near_numbers(column, signs)) and reading.fault:
         refuse(column, *reading.fault)
@@ -45,11 +45,24 @@ def meaning(column: pd.Series, signs: list[str]) -> pd.Series:
         refuse(column, 0, "which is complex. Pass real numbers")
     if column.dtype != object:
         return column
-    words = column.map(_word)
+    words = _one_spelling(column.map(_word), notes)
     levels = sorted(set(words.dropna()) - MISSING, key=lambda word: (word.casefold(), word))
     few = len(levels) <= min(MAX_LEVELS, max(3, words.count() / 2)) and len(levels) < len(words)
     words = words.where(words.isin(levels))
     return words.astype(pd.CategoricalDtype(levels)) if few and not _dates(words) else words
+
+
+def _one_spelling(words: pd.Series, notes: list[str]) -> pd.Series:
+    """Read "Gas" and "gas." as the commoner "gas", but leave codes such as Aa and aa apart."""
+    spellings, usual, changes = words.value_counts().index, dict[str, str](), {}
+    for word in spellings if len(spellings) <= 4 * MAX_LEVELS else []:
+        key = _key(word).removesuffix(".")
+        if len(key) > 2 and word not in MISSING and usual.setdefault(key, word) != word:
+            changes[word] = usual[key]
+    if changes:
+        read = ", ".join(f"{word!r} as {level!r}" for word, level in changes.items())
+        notes.append(f"In {words.name!r}, read {read}.")
+    return words.replace(changes)
 
 
 def near_numbers(column: pd.Series, signs: list[str]) -> Reading | None:

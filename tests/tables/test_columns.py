@@ -159,3 +159,16 @@ def test_a_faulty_column_blocks_only_when_it_is_used(frame, cell):
 def test_refusals(frame, change, options, message):
     with pytest.raises(ValueError, match=message):
         load(frame.assign(**change), **options)
+
+
+@pytest.mark.parametrize("slip", ["Gas", "GAS", "gas.", "ｇａｓ"])
+def test_a_level_typed_another_way_is_the_same_level(slip):
+    table = pd.DataFrame({"heating": [slip, "gas", "oil", "gas", "oil"], "y": [1, 2, 4, 8, 9]})
+    with pytest.warns(UserWarning, match=f"read '{slip}' as 'gas'"):
+        problem = dl.Problem.from_table(table, "y")
+    assert problem.features == ("heating=oil",) and problem.x_offset == pytest.approx([0.4])
+
+
+def test_short_codes_keep_their_letter_case():
+    table = pd.DataFrame({"gene": ["AA", "Aa", "aa"] * 2, "y": [1, 2, 4, 8, 9, 3]})
+    assert dl.Problem.from_table(table, "y").features == ("gene=Aa", "gene=aa")
