@@ -41,6 +41,8 @@ class Progress:
         self._done += amount
         if self._bar is not None:
             self._bar.update(amount)
+        elif self._done == self._total:
+            return  # too late for a bar to be of use
         elif _wanted.get() and time.monotonic() - self._started > DELAY_SECONDS:
             from tqdm.auto import tqdm
 

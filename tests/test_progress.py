@@ -4,11 +4,12 @@ import droplab as dl
 from droplab import progress
 
 WIDE = dl.examples.correlated(30, 45, 0.5, observed=True)
+TALL = dl.examples.correlated(5000, 2, 0.5, observed=True)
 CALLS = {
     "steps": lambda **options: dl.moments(WIDE, 0.7, 1e-3, 3, **options),
     "solving for the limit": lambda **options: dl.limit(WIDE, 0.7, 1e-3, **options),
     "top eigenvalue": lambda **options: dl.stability(WIDE, 0.7, 1e-3, **options),
-    "leaving one out": lambda **options: dl.cross_validate(WIDE, 0.7, **options),
+    "leaving one out": lambda **options: dl.cross_validate(TALL, 0.7, **options),
 }
 
 

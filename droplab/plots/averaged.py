@@ -30,6 +30,7 @@ class Neuron(Plot):
         low, high = span([v.inputs.clip(max=0).sum(), v.inputs.clip(min=0).sum()], 0.05)
         self._width = (high - low) / 30
         outputs.set(xlim=(low, high), ylim=(0, 0.3))
+        outputs.locator_params("x", nbins=5)
 
     def draw(self, v: Values, *axes: Any) -> None:
         diagram, outputs = axes
