@@ -10,6 +10,7 @@ import pytest
 
 import droplab as dl
 from droplab import progress
+from droplab.simulation.numpy_engine import NumpyChains
 from droplab.simulation.regression import Regression
 
 PROBLEM = dl.examples.two_features()
@@ -58,7 +59,12 @@ def test_a_slow_run_shows_a_bar_unless_silenced(monkeypatch, capsys, engine, wan
     assert ("simulating" in capsys.readouterr().err) == wanted
 
 
-def test_an_interrupt_ends_an_endless_run_and_its_threads(monkeypatch, scheme, engine):
+def test_an_interrupt_ends_an_endless_run_and_its_threads(monkeypatch, request, scheme, engine):
+    # A process started in the background inherits an order to ignore interrupts.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+    monkeypatch.setattr(NumpyChains, "work_per_thread", 1)
+
     def interrupt(self, amount):
         signal.raise_signal(signal.SIGINT)
 
