@@ -36,7 +36,7 @@ def advise(
     say how; otherwise they are NaN. ``attrs["summary"]`` says it all in words.
 
     >>> import droplab as dl
-    >>> advice = advise(dl.examples.diabetes())
+    >>> advice = dl.advise(dl.examples.diabetes())
     >>> advice.p.item(), bool(advice.dropout_helps)
     (0.9959, True)
     """

@@ -40,7 +40,7 @@ def limit(
     raises a RuntimeError.
 
     >>> import droplab as dl
-    >>> limit(dl.examples.two_features(), p=0.2, alpha=[0.5, 3]).mse.values.round(3).tolist()
+    >>> dl.limit(dl.examples.two_features(), p=0.2, alpha=[0.5, 3]).mse.values.round(3).tolist()
     [0.073, inf]
     """
     grid = Grid(problem, p, alpha)
@@ -94,7 +94,7 @@ def stability(
     these three, which cost an eigenvalue problem for each step size.
 
     >>> import droplab as dl
-    >>> found = stability(dl.examples.two_features(), p=0.2, alpha=3)
+    >>> found = dl.stability(dl.examples.two_features(), p=0.2, alpha=3)
     >>> round(found.alpha_critical.item(), 3), found.regime.item()
     (1.885, 'variance_diverges')
     """

@@ -22,7 +22,7 @@ class SecondMomentMap:
 
     >>> import droplab as dl
     >>> problem = dl.examples.two_features()
-    >>> S = SecondMomentMap(problem, p=0.8, alpha=0.5)
+    >>> S = dl.SecondMomentMap(problem, p=0.8, alpha=0.5)
     >>> V = dl.limit(problem, p=0.8, alpha=0.5).excess_cov.values
     >>> np.allclose(S(V), V)
     True

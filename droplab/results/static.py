@@ -24,7 +24,7 @@ def estimators(problem: Problem, p: Any, *, progress: bool = True) -> xr.Dataset
     `penalty` (1/p - 1), `ols`, and the weights in a table's own units as `coef` and `intercept`.
 
     >>> import droplab as dl
-    >>> fit = estimators(dl.examples.two_features(0.5), p=0.8)
+    >>> fit = dl.estimators(dl.examples.two_features(0.5), p=0.8)
     >>> fit.weights.values.round(3).tolist()
     [0.857, 0.857]
     """
@@ -65,7 +65,7 @@ def cross_validate(problem: Problem, p: Any, *, progress: bool = True) -> xr.Dat
     least squares interpolates the data.
 
     >>> import droplab as dl
-    >>> errors = cross_validate(dl.examples.diabetes(), p=[0.2, 0.8, 1.0]).loo_error
+    >>> errors = dl.cross_validate(dl.examples.diabetes(), p=[0.2, 0.8, 1.0]).loo_error
     >>> errors.values.round().tolist()
     [4155.0, 3036.0, 3002.0]
     """

@@ -41,7 +41,7 @@ def moments(
     iterates 1 to k.
 
     >>> import droplab as dl
-    >>> exact = moments(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[0, 10, 10**9])
+    >>> exact = dl.moments(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[0, 10, 10**9])
     >>> exact.mse.values.round(3).tolist()
     [4.45, 0.073, 0.067]
     """
@@ -95,7 +95,7 @@ def risk(
     scheme. `noise` is the variance that comes from Y, and `dropout` the variance from the masks.
 
     >>> import droplab as dl
-    >>> parts = risk(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[1000])
+    >>> parts = dl.risk(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[1000])
     >>> [round(parts[name].item(), 3) for name in ("bias", "noise", "dropout")]
     [0.031, 0.59, 0.019]
     """
@@ -147,7 +147,7 @@ def bounds(
     whether or not they are, allowing for rounding error.
 
     >>> import droplab as dl
-    >>> table = bounds(dl.examples.two_features(), p=0.8, alpha=0.05, steps=[1, 100])
+    >>> table = dl.bounds(dl.examples.two_features(), p=0.8, alpha=0.05, steps=[1, 100])
     >>> bool(table.applies.all()), bool(table.holds.all())
     (True, True)
     """
