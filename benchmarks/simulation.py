@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 from simulation_peers import PEERS
 from threadpoolctl import threadpool_limits
+from timing import seconds
 
 import droplab as dl
 
@@ -29,19 +30,15 @@ def once(call):
     return time.perf_counter() - started, result
 
 
-def seconds(call, repeats=5):
-    return min(once(call)[0] for _ in range(repeats))
-
-
 def unit_costs():
     """Seconds on one core for a random word, and for a multiply-add at the best rate of BLAS."""
     from droplab.simulation.kernels import draw
 
     states, raw = np.arange(16, dtype=np.uint64).reshape(4, 4), np.empty((64, 144), np.uint64)
-    word = seconds(lambda: [draw(states, 0, raw, 64) for _ in range(1000)]) / (1000 * 64 * 256)
+    word = seconds(lambda: [draw(states, 0, raw, 64) for _ in range(1000)], 5) / (1000 * 64 * 256)
     matrix = np.ones((600, 600))
     with threadpool_limits(1):
-        return word, seconds(lambda: matrix @ matrix) / 600**3
+        return word, seconds(lambda: matrix @ matrix, 5) / 600**3
 
 
 def race(name, d, seeds, steps, ps, alphas):
@@ -84,7 +81,7 @@ def race(name, d, seeds, steps, ps, alphas):
     from droplab.simulation.numba_engine import NumbaChains
 
     threads, NumbaChains.threads = NumbaChains.threads, 1
-    alone = seconds(calls["numba"])
+    alone = seconds(calls["numba"], 5)
     NumbaChains.threads = threads
     word, multiply_add = unit_costs()
     floor = seeds * steps * d * (word + ps * alphas * (d + 1) * multiply_add)

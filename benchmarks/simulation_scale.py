@@ -6,19 +6,16 @@ Run: python benchmarks/simulation_scale.py
 import multiprocessing
 import resource
 import sys
-import timeit
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+
+from timing import report, seconds
 
 import droplab as dl
 
 PROBLEM = dl.examples.correlated(200, 10, 0.5, observed=True)
 simulate = partial(dl.simulate, p=0.8, alpha=1e-3, progress=False)
-
-
-def seconds(call, repeats=3):
-    return min(timeit.repeat(call, number=1, repeat=repeats))
 
 
 def peak_bytes(call):
@@ -27,10 +24,6 @@ def peak_bytes(call):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
-
-
-def report(what, value, target=""):
-    print(f"{what:<66}{value:>10.3g}   {target}", flush=True)
 
 
 def growth(engine):

@@ -4,34 +4,21 @@ Run: python benchmarks/theory.py [TABLE TARGET]. A table, if given, is checked n
 """
 
 import sys
-import time
 import tracemalloc
 
 import numpy as np
 from sklearn.datasets import load_diabetes
+from timing import report, seconds
 
 import droplab as dl
 
 P = 0.8
 
 
-def seconds(call, repeats=3):
-    best = np.inf
-    for _ in range(repeats):
-        started = time.perf_counter()
-        call()
-        best = min(best, time.perf_counter() - started)
-    return best
-
-
 def cold(function, problem, *arguments, repeats=3):
     """Seconds on a fresh copy of the problem, so that nothing comes from a cache."""
     copies = [dl.Problem(problem.X, beta_star=problem.beta_star) for _ in range(repeats)]
     return seconds(lambda: function(copies.pop(), *arguments, progress=False), repeats)
-
-
-def report(what, value, target):
-    print(f"{what:<66}{value:>10.3g}   {target}", flush=True)
 
 
 def residual(problem, p, alpha):
