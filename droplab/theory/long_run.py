@@ -1,5 +1,6 @@
 """Where the second moment ends up: the sharp step-size limit, the rate, and the limit V."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -139,9 +140,8 @@ class LongRun:
             return False
         root = np.sqrt(self.products)
         with suppress(krylov.NotConverged, np.linalg.LinAlgError):
-            witness = krylov.solve(
-                self.sums - alpha * self.products,
-                lambda A: -alpha * self._noise(A),
+            witness = self._conjugate_gradients(
+                alpha,
                 diag(self.curvatures),
                 lambda residual: bool(np.linalg.norm(residual / root) < 0.9),
             )
@@ -170,7 +170,6 @@ class LongRun:
         return self._embed(unpack((scaled + amplified @ modes.T) / root, rank))
 
     def _iterate(self, alpha: float, right: Array) -> Array:
-        entrywise = self.sums - alpha * self.products
         plain, weighted = np.linalg.norm(right), np.linalg.norm(right / self.sums)
 
         def enough(residual: Array) -> bool:
@@ -179,4 +178,10 @@ class LongRun:
                 and np.linalg.norm(residual / self.sums) <= _TOLERANCE * weighted
             )
 
+        return self._conjugate_gradients(alpha, right, enough)
+
+    def _conjugate_gradients(
+        self, alpha: float, right: Array, enough: Callable[[Array], bool]
+    ) -> Array:
+        entrywise = self.sums - alpha * self.products
         return krylov.solve(entrywise, lambda A: -alpha * self._noise(A), right, enough)

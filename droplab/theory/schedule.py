@@ -5,7 +5,6 @@ from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from droplab.arguments import Array
 from droplab.theory.long_run import LongRun
@@ -29,8 +28,7 @@ class Planner:
 
     def __init__(self, scheme: Scheme, goal: float) -> None:
         self.scheme, self.long_run, self.goal = scheme, LongRun(scheme), MARGIN * goal
-        self.seen = scheme.rescale * scheme.design.root @ scheme.basis / np.sqrt(scheme.problem.n)
-        self.weights = self.seen.T @ self.seen
+        self.weights = scheme.prediction_weights
 
     def last_iterate(self) -> Schedule:
         """A larger step is quicker, but its floor leaves less of the goal for the bias."""
@@ -69,6 +67,8 @@ class Planner:
 
     def _largest_useful_step(self) -> float:
         """The step size whose floor is the goal, unless instability comes first."""
+        from scipy.optimize import brentq  # slow to import, and nothing else needs it
+
         top = 0.999 * self.long_run.alpha_critical
         if (floor := self._floor(top)) <= self.goal:
             return top
@@ -82,7 +82,7 @@ class Planner:
 
     def _bias(self, alpha: float, steps: Array, average: bool) -> Array:
         left, _ = mean_path(alpha * self.scheme.curvatures, steps[:, None], average)
-        return (((left * self.scheme.first_error) @ self.seen.T) ** 2).sum(axis=1)
+        return (((left * self.scheme.first_error) @ self.scheme.to_predictions.T) ** 2).sum(axis=1)
 
     def _first_below(self, steps: Array, errors: Array) -> float:
         reached = steps[errors <= self.goal]

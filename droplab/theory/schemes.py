@@ -67,6 +67,16 @@ class Scheme(ABC):
         return self.basis @ A @ self.basis.T
 
     @cached_property
+    def to_predictions(self) -> Array:
+        """R with ‖Re‖² the mean squared change in the predictions, for e in the eigenbasis."""
+        return self.rescale * self.design.root @ self.basis / np.sqrt(self.problem.n)
+
+    @cached_property
+    def prediction_weights(self) -> Array:
+        """RᵀR: its inner product with a covariance is the variance of the predictions."""
+        return self.to_predictions.T @ self.to_predictions
+
+    @cached_property
     def first_error(self) -> Array:
         """E[e_0] in the eigenbasis."""
         return (self.start - self.target) @ self.basis

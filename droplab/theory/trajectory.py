@@ -75,11 +75,10 @@ class Trajectory:
         scheme, problem = self.scheme, self.scheme.problem
         root = scheme.design.root / np.sqrt(problem.n)
         miss = (scheme.rescale * self.mean - np.asarray(problem.beta_star)) @ root.T
-        seen = scheme.rescale * root @ scheme.basis
         return (
             overflow_as_inf((miss**2).sum(axis=-1)),
-            overflow_as_inf(np.tensordot(self._from_response, seen.T @ seen)),
-            overflow_as_inf(np.tensordot(self.variance, seen.T @ seen)),
+            overflow_as_inf(np.tensordot(self._from_response, scheme.prediction_weights)),
+            overflow_as_inf(np.tensordot(self.variance, scheme.prediction_weights)),
         )
 
     @property
