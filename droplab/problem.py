@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from droplab.arguments import Array, coefficients, numbers, one_number
+from droplab.arguments import Array, coefficients, from_polars, numbers, one_number, unnamed
+from droplab.centring import centre, intercept_kind, is_constant
 from droplab.memory import require_memory
 from droplab.progress import track
 
@@ -20,12 +21,16 @@ class Problem:
     ``Problem(X, beta_star=b, sigma=s)`` is the model :math:`Y = X\beta_\star + \sigma\varepsilon`
     with standard normal :math:`\varepsilon`, in which each seed draws its own response.
 
-    X is taken as given, with no centring or scaling; :meth:`from_table` does both. A DataFrame's
-    columns name the features, and a Series y is matched to its rows by label.
+    By default X is taken as given, and no intercept is fitted. With an observed y,
+    ``intercept="centre"`` centres X and y, and ``intercept="bias"`` adds a last column of ones, the
+    feature ``bias``, which is never dropped. A DataFrame's columns name the features, and a Series
+    y is matched to its rows by label.
 
     >>> problem = Problem([[1, 0], [1, 1], [0, 2]], [1, 2, 3])
     >>> problem.n, problem.d, problem.features
     (3, 2, ('x1', 'x2'))
+    >>> Problem([1, 2, 4], [1, 2, 3], intercept="bias").features
+    ('x1', 'bias')
     """
 
     X: Array
@@ -34,14 +39,21 @@ class Problem:
     sigma: float  #: 0 when y is observed
     features: tuple[str, ...]
     target: str  #: the response's name
-    centred: bool  #: whether there is an intercept
+    centred: bool  #: whether X and y were centred, which fits an intercept
+    has_bias: bool  #: whether the last column is the ones of a bias
     x_offset: Array  #: a table's column is ``x_offset + x_scale * X``
     x_scale: Array
     y_offset: float  #: a table's response is ``y_offset + y``
     notes: tuple[str, ...]  #: what ``from_table`` left out or recoded
 
     def __init__(
-        self, X: Any, y: Any = None, *, beta_star: Any = None, sigma: float | None = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        beta_star: Any = None,
+        sigma: float | None = None,
+        intercept: str | None = None,
     ) -> None:
         if (y is None) == (beta_star is None):
             raise ValueError(
@@ -53,18 +65,32 @@ class Problem:
         noise = 0.0 if y is not None else 1.0 if sigma is None else one_number("sigma", sigma)
         if not 0 <= noise < np.inf:
             raise ValueError(f"sigma={noise:g} is no standard deviation; pass a number from 0 up.")
+        kind = intercept_kind(intercept)
+        if kind and y is None:
+            raise ValueError(
+                f"intercept={intercept!r} needs an observed y. The model Y = Xβ + σε has none, "
+                "so leave it out."
+            )
         design, features = _design(X)
+        response = None if y is None else _response(y, X, len(design))
+        if kind == "bias":
+            design, features = _with_bias(design, features)
+        x_offset, y_offset = np.zeros(len(features)), 0.0
+        if kind == "centre" and response is not None:
+            x_offset, y_offset = _centre_columns(design, features), centre(response)
+        _require_invertible(design, features)
         self._freeze(
             X=design,
-            y=None if y is None else _response(y, X, len(design)),
+            y=response,
             beta_star=coefficients("beta_star", beta_star, features) if y is None else None,
             sigma=noise,
             features=features,
             target="y",
-            centred=False,
-            x_offset=np.zeros(len(features)),
+            centred=kind == "centre",
+            has_bias=kind == "bias",
+            x_offset=x_offset,
             x_scale=np.ones(len(features)),
-            y_offset=0.0,
+            y_offset=y_offset,
             notes=(),
         )
         if self.n > self.d:  # pay for the rows now, so that the theory never does
@@ -79,12 +105,15 @@ class Problem:
         features: Sequence[str] | None = None,
         standardize: bool = True,
         missing: str = "raise",
+        intercept: str | None = "centre",
     ) -> "Problem":
         r"""Make an observed problem from a DataFrame, a path or an open file.
 
-        Every column is centred, so the intercept is neither dropped nor penalised. With
-        `standardize`, a feature becomes :math:`(x - \bar x)/s`, where s is its standard deviation
-        (ddof 0). `features` picks columns; ``missing="drop"`` leaves out incomplete rows.
+        By default every column is centred, so the intercept is neither dropped nor penalised, and
+        `standardize` divides each feature by its standard deviation (ddof 0). With
+        ``intercept="bias"`` the response stays as it is, and `standardize` both centres and scales
+        the features; with ``intercept=None`` it only scales them. `features` picks columns;
+        ``missing="drop"`` leaves out incomplete rows.
 
         >>> table = pd.DataFrame({"dose": [1.5, 2.0, 4.0], "effect": [3.0, 5.0, 10.0]})
         >>> problem = Problem.from_table(table, "effect")
@@ -94,14 +123,21 @@ class Problem:
         from droplab import tables
 
         table = tables.load(
-            source, target, features=features, standardize=standardize, missing=missing
+            source,
+            target,
+            features=features,
+            standardize=standardize,
+            missing=missing,
+            intercept=intercept,
         )
-        problem = cls(pd.DataFrame(table.X, columns=list(table.features), copy=False), table.y)
+        kind = intercept_kind(intercept)
+        design = pd.DataFrame(table.X, columns=list(table.features), copy=False)
+        problem = cls(design, table.y, intercept="bias" if kind == "bias" else None)
         problem._freeze(
             target=table.target,
-            centred=True,
-            x_offset=table.x_offset,
-            x_scale=table.x_scale,
+            centred=kind == "centre",
+            x_offset=np.append(table.x_offset, [0.0] * problem.has_bias),
+            x_scale=np.append(table.x_scale, [1.0] * problem.has_bias),
             y_offset=table.y_offset,
             notes=tuple(table.notes),
         )
@@ -148,7 +184,7 @@ class Problem:
         self.__dict__.update(fields)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._freeze(**state)
+        self._freeze(**{"has_bias": False, **state})  # older pickles lack it
 
     def __setattr__(self, name: str, value: Any = None) -> None:
         raise AttributeError(f"A Problem is immutable; make a new one to change {name}.")
@@ -157,7 +193,7 @@ class Problem:
 
     def __repr__(self) -> str:
         kind = "Y observed" if self.y is not None else f"model with sigma={self.sigma:g}"
-        return f"Problem(n={self.n}, d={self.d}, {kind})"
+        return f"Problem(n={self.n}, d={self.d}, {kind}{', with a bias' * self.has_bias})"
 
 
 def _read_only(array: Array) -> Array:
@@ -166,6 +202,7 @@ def _read_only(array: Array) -> Array:
 
 
 def _design(X: Any) -> tuple[Array, tuple[str, ...]]:
+    X = from_polars(X)
     if isinstance(X, pd.Series) and X.name is not None:
         X = X.to_frame()
     design = numbers("X", X)
@@ -179,10 +216,33 @@ def _design(X: Any) -> tuple[Array, tuple[str, ...]]:
     if isinstance(X, pd.DataFrame):
         features = tuple(map(str, X.columns))
     else:
-        features = tuple(f"x{j + 1}" for j in range(design.shape[1]))
+        features = unnamed(design.shape[1])
     if repeated := [name for name, count in Counter(features).items() if count > 1]:
         raise ValueError(f"X has more than one column named {repeated[0]!r}; rename them.")
     _require_finite("X", design, features, X)
+    return design, features
+
+
+def _with_bias(design: Array, features: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
+    if "bias" in features:
+        raise ValueError(
+            "A column is already named 'bias', the name that the bias takes. Rename that column "
+            "or leave it out."
+        )
+    return np.column_stack([design, np.ones(len(design))]), (*features, "bias")
+
+
+def _centre_columns(design: Array, features: tuple[str, ...]) -> Array:
+    for name, column in zip(features, design.T, strict=True):
+        if is_constant(column):
+            raise ValueError(
+                f"Column {name!r} of X is constant, so centring leaves nothing of it. Leave it "
+                'out: intercept="centre" already fits a constant.'
+            )
+    return np.array([centre(column) for column in design.T])
+
+
+def _require_invertible(design: Array, features: tuple[str, ...]) -> None:
     with np.errstate(over="ignore", under="ignore"):
         squares = np.einsum("ij,ij->j", design, design)
     for column in np.flatnonzero(~((squares > 1e-150) & (squares < 1e150))):
@@ -194,7 +254,6 @@ def _design(X: Any) -> tuple[Array, tuple[str, ...]]:
         raise ValueError(
             f"Column {features[column]!r} of X is all zeros, so G_p has no inverse. Leave it out."
         )
-    return design, features
 
 
 def _response(y: Any, X: Any, n: int) -> Array:

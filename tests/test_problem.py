@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import droplab as dl
 
@@ -79,3 +80,76 @@ def test_rows_are_matched_by_label():
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         dl.Problem(**arguments)
+
+
+TABLE = pd.DataFrame(
+    {"a": [1.0, 4, 2, 8, 5], "b": [30.0, 10, 50, 20, 70], "y": [3.0, 9, 4, 15, 13]}
+)
+RAW, RESPONSE = TABLE[["a", "b"]].to_numpy(), TABLE.y.to_numpy()
+
+
+@pytest.mark.parametrize("spelling", ["centre", "center"])
+def test_centring_fits_the_least_squares_intercept(spelling):
+    problem = dl.Problem(RAW, RESPONSE, intercept=spelling)
+    assert problem.centred and not problem.has_bias
+    *slopes, intercept = np.linalg.lstsq(np.column_stack([RAW, np.ones(5)]), RESPONSE)[0]
+    fit = dl.estimators(problem, 1)
+    np.testing.assert_allclose([*fit.coef, fit.intercept], [*slopes, intercept])
+
+
+def test_a_bias_is_a_last_column_of_ones():
+    problem = dl.Problem(RAW, RESPONSE, intercept="bias")
+    assert problem.has_bias and not problem.centred and problem.features == ("x1", "x2", "bias")
+    np.testing.assert_array_equal(problem.X, np.column_stack([RAW, np.ones(5)]))
+    np.testing.assert_array_equal(problem.y, RESPONSE)
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("intercept", [None, "centre", "center", "bias"])
+def test_a_table_is_centred_and_scaled_as_asked(intercept, standardize):
+    problem = dl.Problem.from_table(TABLE, "y", intercept=intercept, standardize=standardize)
+    centred, bias = intercept in ("centre", "center"), intercept == "bias"
+    offset = RAW.mean(axis=0) * (centred or (bias and standardize))
+    scale = RAW.std(axis=0) ** standardize
+    assert (problem.centred, problem.has_bias, problem.d) == (centred, bias, 2 + bias)
+    np.testing.assert_allclose(problem.X[:, :2], (RAW - offset) / scale)
+    np.testing.assert_allclose(problem.x_offset, [*offset, *[0] * bias])
+    np.testing.assert_allclose(problem.x_scale, [*scale, *[1] * bias])
+    np.testing.assert_allclose(problem.y, RESPONSE - RESPONSE.mean() * centred)
+    assert problem.y_offset == pytest.approx(RESPONSE.mean() * centred)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": X, "y": Y, "intercept": True}, "intercept=True is unknown"),
+        ({"X": X, "beta_star": [1, 1], "intercept": "bias"}, "needs an observed y"),
+        ({"X": X * [1, 0] + 0.1, "y": Y, "intercept": "centre"}, "'x2' of X is constant"),
+        ({"X": pd.Series(Y, name="bias"), "y": Y, "intercept": "bias"}, "already named 'bias'"),
+    ],
+)
+def test_a_bad_intercept_is_explained(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        dl.Problem(**arguments)
+
+
+def test_a_problem_pickled_without_has_bias_has_none():
+    problem = dl.Problem(X, Y)
+    del problem.__dict__["has_bias"]
+    assert pickle.loads(pickle.dumps(problem)).has_bias is False
+
+
+def test_polars_keeps_its_names_and_is_paired_by_position():
+    pl = pytest.importorskip("polars")
+    frame = pl.DataFrame(TABLE.to_dict("list"))
+    problem = dl.Problem(frame.drop("y"), TABLE.y.set_axis([4, 3, 2, 1, 0]))
+    assert problem.features == ("a", "b") and (problem.y == RESPONSE).all()
+    assert dl.Problem(frame["b"], frame["y"]).features == ("b",)
+    np.testing.assert_array_equal(
+        dl.Problem.from_table(frame, "y").X, dl.Problem.from_table(TABLE, "y").X
+    )
+
+
+def test_a_sparse_design_is_told_to_become_dense():
+    with pytest.raises(TypeError, match=r"X\.toarray\(\)"):
+        dl.Problem(scipy.sparse.csr_array(X), Y)

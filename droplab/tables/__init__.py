@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from droplab.arguments import Array, choose, flag
+from droplab.centring import centre, deviation, intercept_kind
 from droplab.memory import require_memory
 from droplab.tables.columns import find, listed, meaning, near_numbers, place, refuse, why_unusable
 from droplab.tables.frames import read, tidy
@@ -54,13 +55,14 @@ def load(
     features: Sequence[str] | None = None,
     standardize: bool = True,
     missing: str = "raise",
+    intercept: str | None = "centre",
 ) -> Table:
     r"""The arrays behind ``Problem.from_table``: :math:`(x - \bar x)/s` and :math:`y - \bar y`.
 
     >>> load(pd.DataFrame({"x": [1, 5], "y": [2, 8]}), "y").X.tolist()
     [[-1.0], [1.0]]
     """
-    standardize = flag("standardize", standardize)
+    standardize, kind = flag("standardize", standardize), intercept_kind(intercept)
     drop = choose("missing", missing, {"raise": False, "drop": True})
     frame, record = tidy(source)
     if len(frame) < 2 or frame.empty:
@@ -85,8 +87,10 @@ def load(
     notes += [f"Read {listed(group)} with {how}." for how, group in recoded.items()]
     X, names = _design(columns[1:], notes)
     y = columns[0].to_numpy(copy=True)
-    x_offset, y_offset = _centre(X), float(_centre(y))
-    x_scale = np.array([_deviation(x) if standardize else 1.0 for x in X.T])
+    shift = kind == "centre" or (kind == "bias" and standardize)
+    x_offset = np.array([centre(x) if shift else 0.0 for x in X.T])
+    y_offset = centre(y) if kind == "centre" else 0.0
+    x_scale = np.array([deviation(x) if standardize else 1.0 for x in X.T])
     X /= x_scale
     return Table(X, y, tuple(names), target, x_offset, x_scale, y_offset, tuple(notes))
 
@@ -164,18 +168,6 @@ def _design(columns: list[pd.Series], notes: list[str]) -> tuple[Array, list[str
     for j, (_, column, level) in enumerate(parts):
         X[:, j] = column if level is None else column == level
     return X, [name for name, _, _ in parts]
-
-
-def _centre(values: Array) -> Array:
-    """Subtract the mean in place; twice, since a large mean is itself rounded."""
-    values -= (mean := values.mean(axis=0))
-    values -= (rest := values.mean(axis=0))
-    return mean + rest
-
-
-def _deviation(centred: Array) -> float:
-    largest = np.abs(centred).max()  # so that squares neither overflow nor vanish
-    return float(largest * (centred / largest).std())
 
 
 def _warn(notes: list[str]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
+from droplab.arguments import from_polars
 from droplab.progress import track
 from droplab.tables.cells import CONTINENTAL, as_numbers
 from droplab.tables.files import rows_of
@@ -42,7 +43,7 @@ def read(source: Any) -> pd.DataFrame:
 def tidy(source: Any) -> tuple[pd.DataFrame, Record]:
     """`read`, with the record apart, since pandas copies attrs at every step."""
     record = Record(notes=[], signs=[], recoded={})
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source := from_polars(source), pd.DataFrame):
         frame = source.copy(deep=False)
         record, frame.attrs = deepcopy(source.attrs.get("droplab", record)), {}
         columns = (_cells(column) for _, column in frame.items())
