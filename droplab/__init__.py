@@ -2,7 +2,7 @@
 
 from droplab import examples
 from droplab.frameworks import from_framework, to_framework
-from droplab.masks import mask_average
+from droplab.enumeration import mask_average
 from droplab.problem import Problem
 from droplab.results.advice import advise
 from droplab.results.asymptotic import limit, stability
@@ -10,9 +10,11 @@ from droplab.results.operator import SecondMomentMap
 from droplab.results.simulated import compare, simulate
 from droplab.results.static import cross_validate, estimators
 from droplab.results.stepwise import bounds, moments, risk
+from droplab.training import SGD
 from droplab.version import __version__
 
 __all__ = [
+    "SGD",
     "Problem",
     "SecondMomentMap",
     "__version__",

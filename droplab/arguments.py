@@ -1,6 +1,6 @@
 """Check what callers pass, once, at the door."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -182,3 +182,26 @@ def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name}={value!r} is not allowed; pass True or False.")
     return bool(value)
+
+
+def axis(name: str, value: Any, check: Callable[[Any], Any]) -> Any:
+    """One number, or distinct numbers to sweep over, each of which passes `check`."""
+    along = {"step", "seed", "feature", "feature2"}.intersection(getattr(value, "dims", ()))
+    if along and name not in ("steps", "seeds"):
+        raise ValueError(
+            f"{name} is given along {along.pop()!r}, but {name} is one number for a whole run, and "
+            "a sequence asks for one run for each value. Only the step size can change as a run "
+            "goes on: pass optimizer=droplab.SGD(schedule=...)."
+        )
+    values = check(value)
+    if values.ndim > 1 or not values.size:
+        raise ValueError(
+            f"{name} has shape {values.shape}; pass one number, or a flat sequence of one or more."
+        )
+    distinct, counts = np.unique(values, return_counts=True)
+    for repeated in distinct[counts > 1]:
+        raise ValueError(
+            f"{name} repeats {repeated:g}. Each value of {name} labels one slice of the result, "
+            "so list it once; np.unique removes repeats."
+        )
+    return values

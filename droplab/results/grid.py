@@ -1,27 +1,42 @@
 """Turn "a scalar or a sequence for each argument" into a grid, and arrays on it into a dataset."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import Array, Integers, keep_probabilities, step_sizes, whole_numbers
+from droplab.arguments import (
+    Array,
+    Integers,
+    axis,
+    choose,
+    keep_probabilities,
+    step_sizes,
+    whole_numbers,
+)
 from droplab.memory import require_memory
 from droplab.problem import Problem
+from droplab.training import SCHEMES, SGD, SWEPT, MaskLaw, Training
 from droplab.version import __version__
 
-#: A variable: its dimensions separated by spaces, its array, and its long name.
+#: A variable: its dimensions separated by spaces, its array, and its long name. The dimension
+#: "optimizer" is one axis along `Grid.trainings`, which stands for all of `SWEPT`.
 Variable = tuple[str, Any, str]
 
 FORMAT_VERSION = 1
 UNUSED: Any = object()
 FEWER_STEPS = "Keep fewer steps (steps=[0, 100, 10_000] keeps just those three)"
+_AXES = ("p", "alpha", *SWEPT)
 _LONG_NAMES = {
     "p": "keep probability p",
     "alpha": "step size α",
+    "batch": "rows in a batch",
+    "momentum": "momentum",
+    "weight_decay": "weight decay",
     "step": "step k",
+    "step_size": "size of the step that led here",
     "seed": "seed",
     "feature": "feature",
     "feature2": "feature",
@@ -31,8 +46,9 @@ _LONG_NAMES = {
 class Grid:
     """The checked arguments of one call.
 
-    Computations always see every axis: `p` has shape (P,), `alpha` (P, A), `steps` (K,) in rising
-    order and `seeds` (S,). `label` drops the axes that the caller gave as scalars.
+    Computations always see every axis: `p` has shape (P,), `trainings` has one entry for each of
+    the T cells of the optimiser, `alphas` is (T, P, A), `steps` (K,) in rising order and `seeds`
+    (S,). `label` drops the axes that the caller gave as scalars.
     """
 
     def __init__(
@@ -42,6 +58,10 @@ class Grid:
         alpha: Any = UNUSED,
         steps: Any = UNUSED,
         seeds: Any = UNUSED,
+        *,
+        scheme: str = "shared",
+        optimizer: SGD | None = None,
+        masks: Any = None,
     ) -> None:
         if not isinstance(problem, Problem):
             raise TypeError(
@@ -49,34 +69,48 @@ class Grid:
                 "Problem(X, y)."
             )
         self.problem = problem
-        given_p = _axis("p", keep_probabilities(p))
-        self.p: Array = np.atleast_1d(given_p)
-        self._coords: dict[str, Any] = {"p": (("p",) * given_p.ndim, given_p)}
+        self.optimizer = _optimizer(optimizer, scheme, problem.n)
+        law = None if masks is None else MaskLaw.of(masks)
+        self.trainings = [Training(scheme, cell, law) for cell in self.optimizer.cells()]
+        given = {"p": axis("p", p, keep_probabilities)}
+        self.p: Array = np.atleast_1d(given["p"])
+        if self.optimizer != SGD():
+            given |= {name: getattr(self.optimizer, name) for name in SWEPT}
+        self._coords = {k: _coordinate(k, v) for k, v in given.items() if v is not None}
         if alpha is not UNUSED:
-            self.alpha: Array = self._step_sizes(alpha, given_p)
+            self._coords["alpha"] = self._step_sizes(alpha)
+        self._sizes = dict.fromkeys(_AXES, 1)
+        for coordinate in self._coords.values():
+            self._sizes.update(coordinate.sizes)  # type: ignore[arg-type]
         self._steps = range(1) if steps is UNUSED else _steps(steps)
         self._seeds = range(1) if seeds is UNUSED else _seeds(seeds)
         #: (P, A, K, S), known before a huge range of steps or seeds takes any memory.
-        self.shape = (
-            len(self.p),
-            1 if alpha is UNUSED else self.alpha.shape[1],
-            len(self._steps),
-            len(self._seeds),
-        )
+        self.shape = (len(self.p), self._sizes["alpha"], len(self._steps), len(self._seeds))
 
-    def _step_sizes(self, alpha: Any, p: Array) -> Array:
-        if isinstance(alpha, xr.DataArray) and alpha.dims == ("p",):
-            if "p" not in alpha.indexes or not np.isin(p, alpha.p).all():
+    def _step_sizes(self, alpha: Any) -> xr.Variable:
+        """A sweep of its own, or one step size for each p, batch, momentum or weight decay."""
+        tied = set(getattr(alpha, "dims", ()))
+        if not tied or not tied <= {"p", *SWEPT}:
+            return _coordinate("alpha", axis("alpha", alpha, step_sizes))
+        for name in tied:
+            labels = self._coords.get(name, xr.Variable((), np.nan))
+            if name not in alpha.indexes or not np.isin(labels, alpha[name]).all():
                 raise ValueError(
-                    f"alpha is given along p, but not at every one of p={p.tolist()}. "
-                    "Compute it on the same keep probabilities."
+                    f"alpha is given along {name}, but not at every {name} of this call. "
+                    f"Compute it on the same values of {name}."
                 )
-            values = step_sizes(alpha.sel(p=p))
-            self._coords["alpha"] = (("p",) * p.ndim, values)
-            return values.reshape(-1, 1)
-        values = _axis("alpha", step_sizes(alpha))
-        self._coords["alpha"] = (("alpha",) * values.ndim, values)
-        return np.tile(values, (p.size, 1))
+            alpha = alpha.sel({name: labels.values})
+        alpha = alpha.transpose(*_AXES, missing_dims="ignore")
+        return xr.Variable(alpha.dims, step_sizes(alpha))
+
+    @cached_property
+    def alphas(self) -> Array:
+        sizes = {name: self._sizes[name] for name in (*SWEPT, "p", "alpha")}
+        return np.array(self._coords["alpha"].set_dims(sizes)).reshape(-1, *self.shape[:2])
+
+    @property
+    def alpha(self) -> Array:
+        return self.alphas[0]
 
     @cached_property
     def steps(self) -> Integers:
@@ -87,52 +121,68 @@ class Grid:
         return _array(self._seeds)
 
     def require_memory(self, bytes_per_point: float, remedy: str) -> None:
-        """Refuse the call if this many bytes for each (p, alpha, step, seed) cannot fit."""
-        names = ("p", "alpha", "steps", "seeds")
-        sizes = [
-            f"{size:,} {name}" for size, name in zip(self.shape, names, strict=True) if size > 1
-        ]
+        """Refuse the call if this many bytes for each point of the grid cannot fit."""
+        names = ("p", "alpha", "steps", "seeds", "optimisers")
+        shape = (*self.shape, len(self.trainings))
+        sizes = [f"{size:,} {name}" for size, name in zip(shape, names, strict=True) if size > 1]
         what = " × ".join([*sizes, f"{self.problem.d:,} features"])
-        size = np.prod(self.shape, dtype=float) * bytes_per_point
+        size = np.prod(shape, dtype=float) * bytes_per_point
         require_memory(size, f"A result of {what}", remedy)
 
     def label(self, variables: Mapping[str, Variable], **attrs: Any) -> xr.Dataset:
         """Attach coordinates, long names and attributes to NumPy or Dask arrays."""
-        scalars = {name for name, (dims, _) in self._coords.items() if name not in dims}
-        data = {}
-        for name, (spelled, values, long_name) in variables.items():
-            dims = spelled.split()
-            if dims:
-                values = values[tuple(0 if dim in scalars else slice(None) for dim in dims)]
-            kept = [dim for dim in dims if dim not in scalars]
-            data[name] = xr.Variable(kept, values, {"long_name": long_name})
+        data = {name: self._variable(*variable) for name, variable in variables.items()}
         used = {dim for variable in data.values() for dim in variable.dims}
-        coords = dict(self._coords)
+        coords = {name: self._coords[name] for name in _AXES if name in self._coords}
         if "step" in used:
-            coords["step"] = ("step", self.steps)
+            coords["step"] = xr.Variable("step", self.steps)
+            if self.optimizer.schedule:
+                made = [
+                    self.optimizer.multipliers(k - 1, k)[0] if k else np.nan for k in self.steps
+                ]
+                coords["step_size"] = coords["alpha"] * xr.Variable("step", made)
         if "seed" in used:
-            coords["seed"] = ("seed", self.seeds)
+            coords["seed"] = xr.Variable("seed", self.seeds)
         for dim in ("feature", "feature2"):
             if dim in used:  # as objects, since Zarr has no fixed-width text
-                coords[dim] = (dim, np.array(self.problem.features, dtype=object))
+                coords[dim] = xr.Variable(dim, np.array(self.problem.features, dtype=object))
         dataset = xr.Dataset(
             data,
-            {name: (*coord, {"long_name": _LONG_NAMES[name]}) for name, coord in coords.items()},
+            {
+                name: (c.dims, c.data, {"long_name": _LONG_NAMES[name]})
+                for name, c in coords.items()
+            },
             self._attributes(attrs),
         )
         if "step" in used and not np.array_equal(self.steps, _array(self._steps)):
             return dataset.sel(step=self._steps)
         return dataset
 
+    def _variable(self, spelled: str, values: Any, long_name: str) -> xr.Variable:
+        sizes: dict[str, int] = {}
+        for dim, size in zip(spelled.split(), np.shape(values), strict=True):
+            sizes |= {n: self._sizes[n] for n in SWEPT} if dim == "optimizer" else {dim: size}
+        swept = {dim for coordinate in self._coords.values() for dim in coordinate.dims}
+        kept = {dim: size for dim, size in sizes.items() if dim in swept or dim not in _AXES}
+        values = values.reshape(tuple(kept.values())) if sizes else values
+        return xr.Variable(tuple(kept), values, {"long_name": long_name})
+
     def _attributes(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        problem = self.problem
-        described = {"n": problem.n, "d": problem.d, "observed": problem.y is not None}
-        model = {} if problem.y is not None else {"sigma": problem.sigma}
-        versions = {"droplab_version": __version__, "format_version": FORMAT_VERSION}
-        return {
-            name: _storable(value)
-            for name, value in {**versions, **described, **model, **arguments}.items()
-        }
+        problem, optimizer, law = self.problem, self.optimizer, self.trainings[0].masks
+        attributes: dict[str, Any] = {"droplab_version": __version__}
+        attributes |= {"format_version": FORMAT_VERSION, "n": problem.n, "d": problem.d}
+        attributes["observed"] = problem.y is not None
+        if problem.y is None:
+            attributes["sigma"] = problem.sigma
+        if problem.has_bias:
+            attributes["intercept"] = "bias"
+        if optimizer.batch is not None:
+            attributes["sampling"] = optimizer.sampling
+        if schedule := optimizer.schedule:  # `step_size` holds its values
+            attributes["schedule"] = getattr(schedule, "__name__", type(schedule).__name__)
+        if law:
+            attributes["masks"] = law.name
+        return {name: _storable(value) for name, value in {**attributes, **arguments}.items()}
 
 
 def _storable(value: Any) -> Any:
@@ -142,37 +192,55 @@ def _storable(value: Any) -> Any:
     return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
 
 
-def _axis(name: str, values: Any) -> Any:
-    if values.ndim > 1 or not values.size:
-        raise ValueError(
-            f"{name} has shape {values.shape}; pass one number, or a flat sequence of one or more."
+def _coordinate(name: str, values: Any) -> xr.Variable:
+    return xr.Variable((name,) * np.ndim(values), np.asarray(values))
+
+
+def _optimizer(optimizer: Any, scheme: str, n: int) -> SGD:
+    choose("scheme", scheme, dict.fromkeys(SCHEMES))
+    if optimizer is None:
+        return SGD()
+    if not isinstance(optimizer, SGD):
+        raise TypeError(
+            f"optimizer={optimizer!r:.60} is not allowed; pass a droplab.SGD, such as "
+            "SGD(batch=32, momentum=0.9)."
         )
-    distinct, counts = np.unique(values, return_counts=True)
-    for value in distinct[counts > 1]:
+    if scheme == "simplified" and optimizer != SGD():
         raise ValueError(
-            f"{name} repeats {value:g}. Each value of {name} labels one slice of the result, "
-            "so list it once; np.unique removes repeats."
+            "scheme='simplified' is the paper's variant of plain gradient descent, and takes no "
+            "optimizer. Leave optimizer out, or use 'shared' or 'per_row'."
         )
-    return values
+    if optimizer.batch and optimizer.sampling != "replace" and np.max(optimizer.batch) > n:
+        raise ValueError(
+            f"batch={np.max(optimizer.batch)} asks for more distinct rows than the {n} there are. "
+            f"Pass at most {n}, None for every row, or sampling='replace'."
+        )
+    return optimizer
 
 
 def _steps(steps: Any) -> range | Integers:
     meaning = "the number of gradient steps to take, or a list of the steps to keep"
-    if isinstance(steps, range) and steps and steps.start >= 0 and steps.step > 0:
-        return steps
-    values = _axis("steps", whole_numbers("steps", steps, meaning))
-    return values if values.ndim else range(int(values) + 1)
+    values = _labels("steps", steps, meaning)
+    return range(int(values) + 1) if isinstance(values, np.ndarray) and not values.ndim else values
 
 
 def _seeds(seeds: Any) -> range | Integers:
     meaning = "the number of chains to run, or a list of their seeds"
-    if isinstance(seeds, range) and seeds and seeds.start >= 0 and seeds.step > 0:
-        return seeds
-    values = _axis("seeds", whole_numbers("seeds", seeds, meaning, least=int(np.ndim(seeds) == 0)))
-    return values if values.ndim else range(int(values))
+    counted = not isinstance(seeds, range) and np.ndim(seeds) == 0
+    values = _labels("seeds", seeds, meaning, least=int(counted))
+    return range(int(values)) if counted else values
+
+
+def _labels(name: str, value: Any, meaning: str, least: int = 0) -> Any:
+    """A range is checked at its ends, and stays a range until it is known to fit in memory."""
+    check = partial(whole_numbers, name, meaning=meaning, least=least)
+    if isinstance(value, range) and value:
+        check([value[0], value[-1]])
+        return value
+    return axis(name, value, check)
 
 
 def _array(values: range | Integers) -> Integers:
-    if isinstance(values, range):
-        return np.arange(values.start, values.stop, values.step, dtype=np.int64)
+    if isinstance(values, range):  # np.arange counts in floats, and can miss the last entry
+        return values[0] + np.arange(len(values)) * (values.step if len(values) > 1 else 0)
     return values
