@@ -97,7 +97,7 @@ class Grid:
             if name not in alpha.indexes or not np.isin(labels, alpha[name]).all():
                 raise ValueError(
                     f"alpha is given along {name}, but not at every {name} of this call. "
-                    f"Compute it on the same values of {name}."
+                    f"Compute it on the same {'keep probabilities' if name == 'p' else 'values'}."
                 )
             alpha = alpha.sel({name: labels.values})
         alpha = alpha.transpose(*_AXES, missing_dims="ignore")
