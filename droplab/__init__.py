@@ -1,8 +1,8 @@
 """Dropout in linear regression: simulations and exact theory as labelled xarray datasets."""
 
 from droplab import examples
-from droplab.frameworks import from_framework, to_framework
 from droplab.enumeration import mask_average
+from droplab.frameworks import from_framework, to_framework
 from droplab.problem import Problem
 from droplab.results.advice import advise
 from droplab.results.asymptotic import limit, stability

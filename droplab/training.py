@@ -119,7 +119,7 @@ class Training:
     """One way to train, apart from p and the step size. Its optimiser sweeps nothing."""
 
     scheme: str = "shared"
-    optimizer: SGD = SGD()
+    optimizer: SGD = field(default_factory=SGD)
     masks: MaskLaw | None = None  #: None is Bernoulli
 
     @property
