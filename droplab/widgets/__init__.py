@@ -1,9 +1,11 @@
 """The book's explorers. Each takes any problem, and first values for its controls by name."""
 
-from droplab.widgets.beyond import averaging, bounds, phases, risk, schemes
+from droplab.widgets.convergence import cloud, ellipses, floor, operator, paths
 from droplab.widgets.explorer import Explorer
-from droplab.widgets.talk import cloud, ellipses, floor, neuron, operator, paths, ridge
+from droplab.widgets.mask_averages import neuron, ridge
+from droplab.widgets.step_sizes import bounds, phases
 from droplab.widgets.upload import your_data
+from droplab.widgets.variants import averaging, risk, schemes
 
 __all__ = [
     "Explorer",

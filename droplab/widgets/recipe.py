@@ -1,75 +1,108 @@
-"""The code behind an explorer: what "Show code" shows is the very text that is run."""
+"""The code behind an explorer: what "Show code" shows is the source of the functions that ran."""
 
 import ast
+import inspect
 import textwrap
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
-_MODULES = {"np": "numpy", "pd": "pandas", "xr": "xarray", "dl": "droplab"}
-_LITERALS = (bool, int, float, str, list, tuple, range, type(None))
+from droplab.widgets import script
+
+#: Functions in the order that they run, each under the name that its result is to have.
+Steps = Mapping[str, Callable[..., Any]]
+Names = dict[str, Any]
 
 
 class Recipe:
-    """Python statements that make `dataset` from named settings.
+    """Functions that make `dataset` from named settings.
 
-    As in a spreadsheet, a statement runs again only when a name that it reads has changed. The
-    source is always droplab's own; a reader's text enters as a value, never as code.
+    Each parameter of a function names a setting or an earlier result. As in a spreadsheet, a
+    function is called again only when one of its arguments has changed. A part may also be a string
+    of statements, which see `np`, `pd`, `xr` and `dl`.
 
-    >>> recipe = Recipe("square = side**2", "dataset = square + extra")
-    >>> recipe.run({"side": 3, "extra": 1})
+    >>> def square(side):
+    ...     return side**2
+    >>> def total(area, extra):
+    ...     return area + extra
+    >>> Recipe({"area": square, "dataset": total}).run({"side": 3, "extra": 1})
     10
-    >>> print(recipe.code())
-    side = 3
-    extra = 1
-    <BLANKLINE>
-    square = side**2
-    dataset = square + extra
     """
 
-    def __init__(self, *parts: str) -> None:
-        self._source = "\n".join(textwrap.dedent(part).strip() for part in parts if part)
-        self._statements = [
-            (compile(ast.Module([node], []), "<recipe>", "exec"), *_reads_and_writes(node))
-            for node in ast.parse(self._source).body
-        ]
-        self.reads = set().union(*(reads for _, reads, _ in self._statements))
-        self._imports = "\n".join(
-            f"import {module} as {name}" for name, module in _MODULES.items() if name in self.reads
-        )
-        self._settings: dict[str, Any] = {}
+    def __init__(self, *parts: Steps | str) -> None:
+        self._parts = parts
+        self._steps = [step for part in parts for step in _steps(part)]
+        self.reads = {name for step in self._steps for name in step.reads}
+        self.names: Names = {}  #: the last settings and results
         self.spelled: dict[str, str] = {}  #: code for settings that have no literal
-        self.names: dict[str, Any] = {}
-        exec(self._imports, self.names)
+        self._settings: Names = {}
+        self._done: dict[_Step, tuple[Names, Names]] = {}
 
     def run(self, settings: Mapping[str, Any]) -> Any:
-        """The dataset for these settings. If a statement raises, nothing has changed."""
+        """The dataset for these settings. If a step raises, nothing has changed."""
         settings = {name: value for name, value in settings.items() if name in self.reads}
-        old = self._settings
-        new = {k: v for k, v in settings.items() if k not in old or not _same(old[k], v)}
-        names, changed = self.names | new, set(new)
-        for code, reads, writes in self._statements:
-            if reads & changed or not old:
-                exec(code, names)
-                changed |= writes
-        self.names, self._settings = names, settings
+        names, done = script.MODULES | settings, {}
+        for step in self._steps:
+            given = {name: names[name] for name in step.reads if name in names}
+            if step in self._done and _same(self._done[step][0], given):
+                done[step] = self._done[step]
+            else:
+                done[step] = given, step.run(names)
+            names |= done[step][1]
+        self.names, self._settings, self._done = names, settings, done
         return names["dataset"]
 
     def code(self) -> str:
-        """A script that makes the last dataset again."""
-        settings = "\n".join(
-            f"{name} = {value!r}"
-            if isinstance(value, _LITERALS)
-            else self.spelled.get(name, f"# `{name}` is the one that you gave the explorer.")
+        """A script that makes the last dataset again, and shows it."""
+        functions, lines, known = [], [], set(self._settings)
+        for part in self._parts:
+            if isinstance(part, str):
+                lines.append(textwrap.dedent(part).strip())
+                known |= self.names.keys()
+                continue
+            for name, function in part.items():
+                functions.append(function)
+                lines.append(f"{name} = {script.call(function, known)}")
+                known.add(name)
+        settings = [
+            self.spelled.get(name) or script.assignment(name, value)
             for name, value in self._settings.items()
-        )
-        return "\n\n".join(filter(None, [self._imports, settings, self._source]))
+        ]
+        return script.assemble(functions, settings, [*filter(None, lines), "dataset"])
 
 
-def _same(old: Any, new: Any) -> bool:
-    return old is new or (isinstance(old, _LITERALS) and type(old) is type(new) and old == new)
+class _Step(NamedTuple):
+    reads: frozenset[str]
+    run: Callable[[Names], Names]
 
 
-def _reads_and_writes(statement: ast.stmt) -> tuple[set[str], set[str]]:
-    names = [node for node in ast.walk(statement) if isinstance(node, ast.Name)]
-    reads = {name.id for name in names if isinstance(name.ctx, ast.Load)}
-    return reads, {name.id for name in names if isinstance(name.ctx, ast.Store)}
+def _steps(part: Steps | str) -> Iterator[_Step]:
+    if isinstance(part, str):
+        return map(_statement, ast.parse(textwrap.dedent(part).strip()).body)
+    return map(_function, part, part.values())
+
+
+def _function(result: str, function: Callable[..., Any]) -> _Step:
+    reads = frozenset(inspect.signature(function).parameters)
+
+    def run(names: Names) -> Names:
+        return {result: function(**{name: names[name] for name in reads if name in names})}
+
+    return _Step(reads, run)
+
+
+def _statement(node: ast.stmt) -> _Step:
+    code = compile(ast.Module([node], []), "<recipe>", "exec")
+
+    def run(names: Names) -> Names:
+        before = dict(names)
+        exec(code, names)
+        return {name: new for name, new in names.items() if before.get(name, before) is not new}
+
+    return _Step(frozenset(script.names_read(node)), run)
+
+
+def _same(old: Names, new: Names) -> bool:
+    return old.keys() == new.keys() and all(
+        a is b or (isinstance(a, script.LITERALS) and type(a) is type(b) and a == b)
+        for a, b in ((old[name], new[name]) for name in new)
+    )

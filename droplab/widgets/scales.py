@@ -1,22 +1,20 @@
 """Ranges for an explorer's controls, worked out from its problem's thresholds and size."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 import droplab as dl
 from droplab.plots.plot import Plot
 from droplab.widgets.controls import menu, slider
 from droplab.widgets.explorer import Explorer
-from droplab.widgets.recipe import Recipe
+from droplab.widgets.recipe import Recipe, Steps
+from droplab.widgets.toys import with_noise
 
 KEEP = 0.7
 _ROUND = (1, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 1.8, 2, 2.2, 2.5, 2.8, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9)
-_WITH_SIGMA = """
-    design = pd.DataFrame(problem.X, columns=problem.features)
-    problem = dl.Problem(design, beta_star=problem.beta_star, sigma=sigma)
-"""
 
 
 def round_numbers(low: float, high: float) -> list[float]:
@@ -34,13 +32,25 @@ def is_large(problem: dl.Problem) -> bool:
     return problem.d > 40
 
 
-class Scales:
-    """The controls that suit one problem. `toy` is the code for the problem to use without one."""
+def at_step(history: xr.Dataset, step: int) -> xr.Dataset:
+    return history.assign_coords(now=step)
 
-    def __init__(self, problem: dl.Problem | None, toy: str, **toy_settings: float) -> None:
-        self._toy = toy if problem is None else ""
+
+class Scales:
+    """The controls that suit one problem. `toy` makes the problem to use without one."""
+
+    def __init__(
+        self,
+        problem: dl.Problem | None,
+        toy: Callable[..., dl.Problem] | str,
+        **toy_settings: float,
+    ) -> None:
+        making: Steps | str = toy if isinstance(toy, str) else {"problem": toy}
+        self._toy = making if problem is None else ""
         self.problem: dl.Problem = (
-            Recipe(toy, "dataset = problem").run(toy_settings) if problem is None else problem
+            Recipe(making, {"dataset": lambda problem: problem}).run(toy_settings)
+            if problem is None
+            else problem
         )
         self.limits = dl.stability(self.problem, KEEP)
         self.large = is_large(self.problem)
@@ -82,21 +92,30 @@ class Scales:
             default = self.problem.sigma or rounded(0.2 * signal or 1)
             values = round_numbers(default / 20, default * 10)
             self.controls["sigma"] = slider("noise σ", values, default)
-            self._prelude = self._toy or _WITH_SIGMA
+            self._prelude = self._toy or {"problem": with_noise}
 
     def features(self) -> None:
         if len(names := self.problem.features) > 2:
             self.controls["x"] = menu("first feature", names, names[0])
             self.controls["y"] = menu("second feature", names, names[1])
 
+    def usual_presets(self) -> dict[str, dict[str, Any]]:
+        return {
+            "No dropout": {"p": 1.0},
+            "Small step": {"alpha": self.alpha(0.08)},
+            "Large step": {"alpha": self.alpha(0.7)},
+            "Too large a step": {"alpha": self.alpha(1.25)},
+        }
+
     def explorer(
         self,
         plot: type[Plot],
-        recipe: str,
+        recipe: Steps | str,
         presets: Mapping[str, dict[str, Any]],
         initial: Mapping[str, Any],
     ) -> Explorer:
+        """With a step slider the recipe ends in `history`, and otherwise in `dataset`."""
         possible = {k: v for k, v in presets.items() if v.keys() <= self.controls.keys()}
-        steps = "dataset = history.assign_coords(now=step)" * ("step" in self.controls)
-        code = Recipe(self._prelude, recipe, steps)
+        last = {"dataset": at_step} if "step" in self.controls else {}
+        code = Recipe(self._prelude, recipe, last)
         return Explorer(plot, code, self.controls, self.fixed, possible, initial)

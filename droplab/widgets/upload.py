@@ -13,11 +13,10 @@ from droplab import tables
 from droplab.arguments import choose
 from droplab.plots.advice import Advice
 from droplab.widgets import controls as c
-from droplab.widgets.beyond import PHASES
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.recipe import Recipe
 from droplab.widgets.snippets import snippets
-from droplab.widgets.talk import WEIGHTS
+from droplab.widgets.step_sizes import phase_diagram
 
 _ADVICE = """
     problem = dl.Problem.from_table(table, target, features=features, missing=missing)
@@ -29,6 +28,8 @@ _ADVICE = """
     errors = dl.cross_validate(problem, p_grid).loo_error.rename(p="p_grid")
 """
 _TOGETHER = """
+    path = dl.estimators(problem, p_grid).weights.rename(p="p_grid")
+    fit = dl.estimators(problem, p).drop_vars("beta_tilde_cov").assign(weights_path=path)
     found = advice.assign(**fit, **phases, loo_path=errors).assign_attrs(
         target=problem.target, notes=" ".join(problem.notes)
     )
@@ -93,7 +94,12 @@ class YourData(Explorer):
             "Rate 0.6": {"other_p": 0.4},
         }
         super().__init__(
-            Advice, Recipe(_ADVICE, WEIGHTS, PHASES, _TOGETHER), controls, {}, presets, initial
+            Advice,
+            Recipe(_ADVICE, {"phases": phase_diagram}, _TOGETHER),
+            controls,
+            {},
+            presets,
+            initial,
         )
         self.upload = w.FileUpload(description="Upload a table", layout={"width": "auto"})
         self.upload.observe(self._uploaded, "value")

@@ -79,7 +79,7 @@ def test_the_ends_of_all_sliders_are_survived_on_any_problem(name, design):
             explorer.sentence.replace(".", " ").replace(",", " ").split()
         )
     if problem:
-        run_code(explorer, problem=problem)
+        run_code(explorer)
 
 
 @every

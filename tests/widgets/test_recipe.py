@@ -1,32 +1,155 @@
+import ast
+import inspect
+from math import hypot
+
+import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 
+import droplab as dl
+from droplab import widgets
+from droplab.plots.plot import Plot
+from droplab.widgets import script
+from droplab.widgets.controls import slider
+from droplab.widgets.convergence import dropout_and_ridge, runs_and_limit
 from droplab.widgets.recipe import Recipe
+from droplab.widgets.scales import Scales
+
+OFFSET = 2
 
 
-def test_only_statements_downstream_of_a_change_run_again():
+def shown(code, **names):
+    """What a notebook displays for this cell."""
+    *statements, last = ast.parse(code).body
+    exec(compile(ast.Module(statements, []), "<cell>", "exec"), names)
+    return eval(compile(ast.Expression(last.value), "<cell>", "eval"), names)
+
+
+def shifted(x):
+    return x + OFFSET
+
+
+def length(x, scale=1, y=0):
+    return scale * hypot(shifted(x), np.abs(y))
+
+
+def ratio(size, x):
+    return size / x
+
+
+def itself(problem):
+    return problem
+
+
+def test_only_functions_downstream_of_a_change_are_called_again():
     calls = []
 
     def note(name, value):
         calls.append(name)
         return value
 
-    recipe = Recipe("a = note('a', x)", "b = note('b', y)", "dataset = note('sum', a + b)")
-    assert recipe.run({"x": 1, "y": 2, "note": note}) == 3
-    assert recipe.run({"x": 1, "y": 5, "note": note}) == 6
+    steps = {"a": lambda x: note("a", x), "b": lambda y: note("b", y)}
+    recipe = Recipe(steps, {"dataset": lambda a, b: note("sum", a + b)})
+    assert recipe.run({"x": 1, "y": 2}) == 3
+    assert recipe.run({"x": 1, "y": 5}) == 6
     assert calls == ["a", "b", "sum", "b", "sum"]
 
 
 def test_a_failed_run_leaves_nothing_half_done():
-    recipe = Recipe("a = x + y", "dataset = a / x")
-    recipe.run({"x": 2, "y": 2})
+    recipe = Recipe({"size": length, "dataset": ratio})
+    assert recipe.run({"x": 1, "y": 4}) == 5
     with pytest.raises(ZeroDivisionError):
         recipe.run({"x": 0, "y": 8})
-    assert "x = 2" in recipe.code()
-    assert recipe.run({"x": 2, "y": 2}) == 2
+    assert shown(recipe.code()) == recipe.names["dataset"] == 5
+
+
+def test_the_code_is_the_source_of_the_functions_and_their_helpers():
+    code = widgets.floor().code
+    assert inspect.getsource(dropout_and_ridge) in code
+    assert inspect.getsource(runs_and_limit) in code
 
 
 def test_text_stays_a_value_in_the_code():
-    recipe, names = Recipe("dataset = name"), {}
-    recipe.run({"name": 'it\'s "5"\nmm'})
-    exec(recipe.code(), names)
-    assert names["dataset"] == 'it\'s "5"\nmm'
+    recipe = Recipe({"dataset": itself})
+    recipe.run({"problem": 'it\'s "5"\nmm'})
+    assert shown(recipe.code()) == 'it\'s "5"\nmm'
+
+
+TABLE = pd.DataFrame(np.random.default_rng(0).normal(5, 3, (7, 3)), columns=["it's", "y", "z"])
+PROBLEMS = {
+    "diabetes": dl.examples.diabetes,
+    "model": lambda: dl.examples.correlated(6, 3, 0.4, sigma=0.3),
+    "observed": lambda: dl.Problem(TABLE, np.arange(7)),
+    "table": lambda: dl.Problem.from_table(TABLE, "z"),
+    "bias": lambda: dl.Problem(TABLE, np.arange(7), intercept="bias"),
+    "table with a bias": lambda: dl.Problem.from_table(TABLE, "z", intercept="bias"),
+    "raw table": lambda: dl.Problem.from_table(TABLE, "z", standardize=False),
+}
+
+
+@pytest.mark.parametrize("kind", PROBLEMS)
+def test_the_code_makes_a_given_problem_again_whatever_else_has_its_name(kind):
+    problem, recipe = PROBLEMS[kind](), Recipe({"dataset": itself})
+    recipe.run({"problem": problem})
+    again = shown(recipe.code(), problem=dl.examples.two_features())
+    assert (again.features, again.centred) == (problem.features, problem.centred)
+    for field in ("X", "mean_response", "sigma", "x_offset", "x_scale", "y_offset"):
+        np.testing.assert_allclose(getattr(again, field), getattr(problem, field), rtol=1e-11)
+
+
+def test_the_code_for_the_diabetes_explorer_is_short_and_runs_alone():
+    explorer = widgets.ridge(dl.examples.diabetes(), p=0.9, x="s1", y="s2")
+    assert len(explorer.code) < 1500
+    xr.testing.assert_identical(shown(explorer.code), explorer.dataset)
+
+
+def test_code_for_a_problem_too_large_to_write_out_accepts_no_other():
+    problem = dl.examples.correlated(script.MOST_NUMBERS, 2, 0.3)
+    recipe = Recipe({"dataset": itself})
+    recipe.run({"problem": problem})
+    assert shown(recipe.code(), problem=problem) is problem
+    with pytest.raises(AssertionError, match="not the explorer's"):
+        shown(recipe.code(), problem=dl.examples.two_features())
+
+
+class Errors(Plot):
+    panels = (("Errors", "step", "error"),)
+    alt = "The error against the step."
+    legend_columns = (1,)
+
+    def frame(self, v, ax):
+        ax.set(xlim=(0, v.step[-1]), ylim=(0, v.mse.max()))
+
+    def draw(self, v, ax):
+        ax.plot(v.step, v.mse, label="exact")
+
+    def describe(self, v):
+        return f"It ends at {v.mse[-1]:.4f}."
+
+
+def test_an_explorer_can_be_built_from_strings_of_source():
+    problem = dl.examples.two_features(0.3)
+    recipe = Recipe("exact = dl.moments(problem, p, 0.2, 9)", "dataset = exact[['mse']]")
+    controls = {"p": slider("p", [0.4, 0.8], 0.8)}
+    explorer = widgets.Explorer(Errors, recipe, controls, {"problem": problem}, {}, {"p": 0.6})
+    exact = recipe.names["exact"]
+    explorer.set(p=0.6)
+    assert recipe.names["exact"] is exact
+    explorer.controls["p"].value = 0.4
+    assert explorer.sentence == f"It ends at {dl.moments(problem, 0.4, 0.2, 9).mse[-1]:.4f}."
+    xr.testing.assert_identical(shown(explorer.code), explorer.dataset)
+
+
+@pytest.mark.parametrize("problem", [None, dl.examples.correlated(5, 3, 0.2)])
+def test_scales_take_strings_of_source(problem):
+    scales = Scales(problem, "problem = dl.examples.two_features(0.5, sigma=sigma)", sigma=0.2)
+    scales.descent()
+    scales.sigma()
+    recipe = """
+        history = dl.moments(problem, p, alpha, steps)
+    """
+    explorer = scales.explorer(Errors, recipe, {"Heavy": {"p": 0.3}}, {"step": 4})
+    explorer.preset("Heavy")
+    assert (explorer.dataset.p, explorer.dataset.now) == (0.3, 4)
+    xr.testing.assert_identical(shown(explorer.code), explorer.dataset)

@@ -1,0 +1,193 @@
+"""Explorers of how the iterates converge: their mean, their second moment and its limit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import droplab as dl
+from droplab.plots.convergence import Cloud, Ellipses, Floor, Paths
+from droplab.plots.operator import Operator
+from droplab.widgets import toys
+from droplab.widgets.explorer import Explorer
+from droplab.widgets.recipe import Steps
+from droplab.widgets.scales import Scales, rounded
+
+
+def cloud(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
+    """A cloud of iterates that never settles, inside the ellipse that the theory predicts.
+
+    Controls: `p`, `alpha`, `step`, and the features `x` and `y` if there are more than two.
+
+    >>> cloud(p=1).dataset.floor.item()
+    0.0
+    """
+    scales = Scales(problem, toys.observed_pair)
+    scales.descent(share=0.27, time=11)
+    scales.features()
+    recipe: Steps = {"history": runs_and_limit}
+    return scales.explorer(Cloud, recipe, scales.usual_presets(), settings)
+
+
+def runs_and_limit(
+    problem: dl.Problem, p: float, alpha: float, steps: Sequence[int], seeds: int
+) -> xr.Dataset:
+    """Simulated runs, their exact moments, and where those end up."""
+    run = dl.simulate(problem, p, alpha, steps, seeds)
+    exact = dl.moments(problem, p, alpha, steps)
+    limit = dl.limit(problem, p, alpha)
+    return run.assign(exact).assign(floor=limit.mse, limit_cov=limit.beta_cov)
+
+
+def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
+    """Sample paths, their mean and the exact mean; the mean error under the proposition's bound.
+
+    Controls: `p`, `alpha`, `step`, and the features `x` and `y`.
+
+    >>> data = paths().dataset
+    >>> bool((data.bias_norm <= data.bound * (1 + 1e-12)).all())
+    True
+    """
+    scales = Scales(problem, toys.observed_pair)
+    scales.descent(share=0.2, reach=3, time=8)
+    scales.features()
+    recipe: Steps = {"history": runs_and_bound}
+    presets = scales.usual_presets() | {
+        "Same αp, half the p": {"p": 0.35, "alpha": 2 * scales.alpha(0.2)},
+        "Too large a step": {"alpha": rounded(1.2 * scales.limits.alpha_mean.item())},
+    }
+    return scales.explorer(Paths, recipe, presets, settings)
+
+
+def runs_and_bound(
+    problem: dl.Problem, p: float, alpha: float, steps: Sequence[int], seeds: int
+) -> xr.Dataset:
+    """Simulated runs, their exact moments, and the proposition's bound on the mean error."""
+    run = dl.simulate(problem, p, alpha, steps, seeds)
+    exact = dl.moments(problem, p, alpha, steps)
+    rates = dl.stability(problem, p, alpha)
+    bound = rates.rate_mean**exact.step * exact.bias_norm.values[0]
+    return run.assign({**exact, **rates, "bound": bound})
+
+
+def operator(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
+    r"""The recursion :math:`A_{k+1} = S(A_k) + \rho_k` term by term, and the remainder's decay.
+
+    Controls: `p`, `alpha`, `step`, and the features `x` and `y`.
+
+    >>> data = operator(step=3).dataset
+    >>> np.allclose(data.terms.sum("term") + data.remainder, data.next_moment)
+    True
+    """
+    scales = Scales(problem, toys.model_pair)
+    scales.descent(share=0.35, time=9)
+    scales.steps(scales.fixed["steps"], default=scales.fixed["steps"][5])
+    scales.features()
+    recipe: Steps = {
+        "S": second_moment_map,
+        "sequence": moments_and_remainders,
+        "history": one_step_by_terms,
+    }
+    presets = {"First step": {"step": 0}, "In the limit": {"step": scales.fixed["steps"][-1]}}
+    return scales.explorer(Operator, recipe, presets | scales.usual_presets(), settings)
+
+
+def second_moment_map(problem: dl.Problem, p: float, alpha: float) -> dl.SecondMomentMap:
+    return dl.SecondMomentMap(problem, p, alpha)
+
+
+def moments_and_remainders(
+    S: dl.SecondMomentMap, problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
+) -> xr.Dataset:
+    A = dl.moments(problem, p, alpha, steps).second_moment
+    rho = A.copy(data=[S.remainder(k) for k in steps])
+    limit = dl.limit(problem, p, alpha)
+    return xr.Dataset({"A": A, "rho": rho, "V": limit.excess_cov, "stable": limit.stable})
+
+
+def one_step_by_terms(
+    S: dl.SecondMomentMap,
+    sequence: xr.Dataset,
+    problem: dl.Problem,
+    p: float,
+    alpha: float,
+    step: int,
+) -> xr.Dataset:
+    terms = S.terms(sequence.A.sel(step=step).values)
+    A_next = dl.moments(problem, p, alpha, [step + 1]).second_moment.isel(step=0, drop=True)
+    variables = {
+        "terms": (("term", "feature", "feature2"), list(terms.values())),
+        "next_moment": A_next,
+        "remainder": sequence.rho.sel(step=step, drop=True),
+        "moment_size": ("step", np.linalg.norm(sequence.A, axis=(1, 2))),
+        "remainder_size": ("step", np.linalg.norm(sequence.rho, axis=(1, 2))),
+        "limit_size": np.linalg.norm(sequence.V),
+        "stable": sequence.stable,
+    }
+    return xr.Dataset(variables, {"term": list(terms), "step": sequence.step.values})
+
+
+def ellipses(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
+    r"""Corollary I: :math:`\operatorname{Cov}\tilde\beta_k \to \operatorname{Cov}\tilde\beta + V`.
+
+    Controls: `p`, `alpha`, `step`, a model's `sigma`, and the features `x` and `y`.
+
+    >>> data = ellipses().dataset
+    >>> bool(np.trace(data.limit_cov) > np.trace(data.beta_tilde_cov))
+    True
+    """
+    scales = Scales(problem, toys.model_pair, sigma=0.2)
+    scales.descent(share=0.5)
+    scales.sigma()
+    scales.features()
+    recipe: Steps = {"runs": runs_and_limit, "history": beside_the_target}
+    presets = {"The talk's σ = 1": {"sigma": 1.0}} | scales.usual_presets()
+    return scales.explorer(Ellipses, recipe, presets, settings)
+
+
+def beside_the_target(runs: xr.Dataset, problem: dl.Problem, p: float) -> xr.Dataset:
+    return runs.assign(beta_tilde_cov=dl.estimators(problem, p).beta_tilde_cov)
+
+
+def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
+    r"""Corollary II: the error tends to :math:`\operatorname{tr} V`, where ridge's tends to 0.
+
+    Controls: `p`, `alpha`, `step` and the toy's `correlation`.
+
+    >>> floor(correlation=0).dataset.floor.item()
+    0.0
+    """
+    scales = Scales(problem, toys.model_pair, correlation=0.5)
+    scales.descent()
+    scales.correlation()
+    scales.fixed["points"] = 5 if scales.large else 40
+    recipe: Steps = {"floors": floor_against_step_size, "history": dropout_and_ridge}
+    presets = scales.usual_presets() | {
+        "Orthogonal columns": {"correlation": 0.0},
+        "Strong correlation": {"correlation": 0.9},
+    }
+    return scales.explorer(Floor, recipe, presets, settings)
+
+
+def floor_against_step_size(problem: dl.Problem, p: float, points: int) -> xr.Dataset:
+    edges = dl.stability(problem, p)
+    alphas = edges.alpha_critical.item() / (1 + np.geomspace(300, 0.02, points))
+    return edges.assign(floors=dl.limit(problem, p, alphas).mse.rename(alpha="alpha_grid"))
+
+
+def dropout_and_ridge(
+    problem: dl.Problem,
+    p: float,
+    alpha: float,
+    steps: Sequence[int],
+    seeds: int,
+    floors: xr.Dataset,
+) -> xr.Dataset:
+    runs = runs_and_limit(problem, p, alpha, steps, seeds).drop_vars("limit_cov")
+    # Ridge's gradient descent multiplies the error by I - alpha p X_p, and adds no noise.
+    X_p = p * problem.gram + (1 - p) * np.diag(problem.gram.diagonal())
+    curvature, basis = np.linalg.eigh(X_p)
+    first = np.diag(basis.T @ runs.second_moment.values[0] @ basis)
+    ridge = (1 - alpha * p * curvature) ** (2 * np.c_[steps]) @ first
+    return runs.assign({**floors, "ridge_mse": ("step", ridge)})
