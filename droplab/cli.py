@@ -1,17 +1,23 @@
 """The ``droplab`` command: copy the book into a folder and open it in JupyterLab."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+from droplab.server import prepare
 from droplab.version import __version__
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds the notebooks inside the package, and a checkout beside it.
 _BOOK = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
 _FIRST_NOTEBOOK = "00-start-here.ipynb"
+# How the cell of a written solution begins, and that of a coded one.
+_SOLUTION = ("<details><summary>Solution</summary>", "# Solution in code")
+_NEWS_PLUGIN = "@jupyterlab/apputils-extension:announcements"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -21,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(f"droplab: the book is missing from {_BOOK}. Install droplab again.")
     folder = Path(os.path.abspath(os.path.expanduser(arguments.folder)))
     try:
-        _copy_book(folder)
+        _copy_book(folder, solutions=not arguments.no_solutions)
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         sys.exit(
@@ -42,22 +48,45 @@ def _parser() -> argparse.ArgumentParser:
         "folder", nargs="?", default="droplab-book", metavar="FOLDER", help="default: %(default)s"
     )
     parser.add_argument("--no-launch", action="store_true", help="only copy the book")
+    parser.add_argument(
+        "--no-solutions", action="store_true", help="leave out the solutions to the exercises"
+    )
     parser.add_argument("--version", action="version", version=f"droplab {__version__}")
     return parser
 
 
-def _copy_book(folder: Path) -> None:
+def _copy_book(folder: Path, solutions: bool) -> None:
+    copies = {original: folder / original.name for original in sorted(_BOOK.glob("*.ipynb"))}
+    # Or a folder that holds solutions could be handed to a class as one that does not.
+    if not solutions and any(map(_has_solutions, copies.values())):
+        sys.exit(
+            f"droplab: the book in {folder} has solutions, and a notebook is never overwritten. "
+            "Name a new folder, as in: droplab for-class --no-solutions"
+        )
     folder.mkdir(parents=True, exist_ok=True)
-    for original in sorted(_BOOK.glob("*.ipynb")):
-        copy, content = folder / original.name, original.read_bytes()
+    for original, copy in copies.items():
+        content = original.read_bytes() if solutions else _without_solutions(original)
         if not os.path.lexists(copy):
             # A half-written notebook would pass for the reader's own from then on.
             unfinished = folder / f".{original.name}.part"
             unfinished.write_bytes(content)
             unfinished.replace(copy)
         elif not copy.is_file() or copy.read_bytes() != content:
-            print(f"Kept your {copy.name}. For a fresh copy, rename it and run droplab again.")
+            lack = ", which has no solutions" if solutions and not _has_solutions(copy) else ""
+            remedy = "For a fresh copy, rename it and run droplab again."
+            print(f"Kept your {copy.name}{lack}. {remedy}")
     print(f"The book is in {folder}", flush=True)
+
+
+def _has_solutions(path: Path) -> bool:
+    return path.is_file() and any(start.encode() in path.read_bytes() for start in _SOLUTION)
+
+
+def _without_solutions(path: Path) -> bytes:
+    notebook = json.loads(path.read_bytes())
+    cells = notebook["cells"]
+    cells[:] = [cell for cell in cells if not "".join(cell["source"]).startswith(_SOLUTION)]
+    return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
 
 
 def _launch(folder: Path) -> None:
@@ -70,4 +99,13 @@ def _launch(folder: Path) -> None:
     ]
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers
         options.append("--allow-root")
-    LabApp.launch_instance(options)
+    server = LabApp.initialize_server(options)
+    if "droplab.server" not in server.jpserver_extensions:  # as after `pip install --target`
+        prepare(server)
+    server.web_app.settings.setdefault("page_config_hook", _without_news)
+    server.start()
+
+
+def _without_news(handler: Any, page: dict[str, Any]) -> dict[str, Any]:
+    """Jupyter's offer of news would cover the first explorer."""
+    return page | {"disabledExtensions": [*page["disabledExtensions"], _NEWS_PLUGIN]}

@@ -46,7 +46,8 @@ class Progress:
         elif _wanted.get() and time.monotonic() - self._started > DELAY_SECONDS:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(desc=self._label, total=self._total, initial=self._done, leave=False)
+            label = f"droplab: {self._label}"  # by which the server knows not to save the bar
+            self._bar = tqdm(desc=label, total=self._total, initial=self._done, leave=False)
 
 
 def track(items: Iterable[T], label: str) -> Iterator[T]:

@@ -1,13 +1,11 @@
 """The `droplab` command, from the checkout and from a built wheel."""
 
-import json
 import os
+import re
 import subprocess
 import sys
-import time
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, build_opener
 
+import nbformat
 import pytest
 from run_notebooks import BOOK
 
@@ -68,8 +66,9 @@ def test_a_wheel_built_from_the_sdist_carries_the_book(book, tmp_path):
     installed = tmp_path / "site/droplab"
     assert contents(installed / "notebooks") == book
     source = BOOK.parent / "droplab"
-    for module in [*source.rglob("*.py"), source / "py.typed"]:
+    for module in [*source.rglob("*.py"), *source.rglob("*.js"), source / "py.typed"]:
         assert (installed / module.relative_to(source)).is_file()
+    assert (tmp_path / "site/etc/jupyter/jupyter_server_config.d/droplab.json").is_file()
 
     # Marked, so that a copy taken from the checkout cannot pass.
     (installed / "notebooks" / FIRST).write_bytes(b"from the wheel")
@@ -79,40 +78,40 @@ def test_a_wheel_built_from_the_sdist_carries_the_book(book, tmp_path):
     assert contents(tmp_path / "droplab-book") == book | {FIRST: b"from the wheel"}
 
 
-@pytest.fixture
-def server(tmp_path):
-    """The address and token of `python -m droplab`, run with no environment activated."""
-    settings = {
-        "ServerApp": {"ip": "127.0.0.1", "port": 0},
-        "LabApp": {"open_browser": False, "news_url": None, "extension_manager": "readonly"},
-    }
-    (tmp_path / "jupyter_server_config.json").write_text(json.dumps(settings))
-    environment = os.environ | {
-        "PATH": os.defpath,
-        "JUPYTER_CONFIG_DIR": str(tmp_path),
-        "JUPYTER_RUNTIME_DIR": str(tmp_path),
-    }
-    command = [sys.executable, "-m", "droplab", "my book"]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment) as process:
-        try:
-            deadline = time.monotonic() + 120
-            # Jupyter writes this page once its record is complete.
-            while not any(tmp_path.glob("jpserver-*-open.html")):
-                assert process.poll() is None and time.monotonic() < deadline, "it did not start"
-                time.sleep(0.1)
-            (record,) = tmp_path.glob("jpserver-*.json")
-            yield json.loads(record.read_text())
-        finally:
-            process.terminate()
+@pytest.fixture(scope="module")
+def unsolved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unsolved")
+    main([str(folder), "--no-solutions", "--no-launch"])
+    return folder
 
 
-def test_it_serves_the_first_notebook_and_asks_for_a_token(server):
-    fetch = build_opener(ProxyHandler({})).open
-    url, token = server["url"], server["token"]
-    assert token
-    with pytest.raises(HTTPError, match="403"):
-        fetch(f"{url}api/contents/{FIRST}")
-    with fetch(f"{url}api/contents/{FIRST}?token={token}") as reply:
-        assert json.load(reply)["type"] == "notebook"
-    with fetch(f"{url}?token={token}") as reply:
-        assert reply.url.startswith(f"{url}lab/tree/{FIRST}")
+@pytest.mark.parametrize("path", sorted(BOOK.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_the_edition_for_a_class_lacks_the_solutions_and_nothing_else(path, unsolved):
+    whole, edition = (nbformat.read(file, 4) for file in (path, unsolved / path.name))
+    nbformat.validate(edition)
+    assert edition.cells == [cell for cell in whole.cells if cell in edition.cells]
+    text = "\n".join(cell.source for cell in edition.cells)
+    assert re.findall(r"(?im)(?:<summary>|^#+|^\*\*)\W*(?:solution|answer)\b.*", text) == []
+    written = [c.source for c in whole.cells if c.cell_type != "code" and c not in edition.cells]
+    assert written
+    assert [source for source in written if source.partition("</details>")[2].strip()] == []
+
+    # Its run is then the beginning of the run that nbval checks, so it cannot fail.
+    code, kept = ([c for c in nb.cells if c.cell_type == "code"] for nb in (whole, edition))
+    assert kept == code[: len(kept)], "only solutions may follow a chapter's first coded solution"
+
+
+def test_a_folder_with_solutions_is_not_passed_off_as_one_without(book, tmp_path):
+    last = max(book)
+    (tmp_path / last).write_bytes(book[last])
+    with pytest.raises(SystemExit, match="has solutions.*Name a new folder"):
+        main([str(tmp_path), "--no-solutions", "--no-launch"])
+    assert contents(tmp_path) == {last: book[last]}
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-solutions"]])
+def test_the_edition_for_a_class_opens_again_unchanged(flags, unsolved, capsys):
+    before = contents(unsolved)
+    main([str(unsolved), *flags, "--no-launch"])
+    assert contents(unsolved) == before
+    assert capsys.readouterr().out.count("which has no solutions") == (0 if flags else len(before))

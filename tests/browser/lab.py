@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 from playwright.sync_api import sync_playwright
 
 QUIET = [
@@ -20,9 +21,21 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},
+#: The files of a reader's Jupyter configuration: nothing leaves loopback, and every cell is drawn.
+CONFIGURATION = {
+    "JUPYTER_CONFIG_DIR/jupyter_server_config.json": {
+        "ServerApp": {"ip": "127.0.0.1", "port": 0},
+        "LabApp": {
+            "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+            "expose_app_in_browser": True,
+            "extension_manager": "readonly",
+            "news_url": None,
+            "open_browser": False,
+        },
+    },
+    "JUPYTERLAB_SETTINGS_DIR/@jupyterlab/notebook-extension/tracker.jupyterlab-settings": {
+        "windowingMode": "none"
+    },
 }
 KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 #: Resolves `window.repainted` with the milliseconds from the next key press to a new picture.
@@ -69,34 +82,40 @@ def chromium():
 
 
 @contextmanager
-def jupyter_lab(folder):
-    """Serve `folder` on loopback, with settings of its own; gives the address and the token."""
+def jupyter_lab(folder, home=None, command=(sys.executable, "-m", "droplab", ".")):
+    """Run `droplab` in `folder`, with no environment activated; gives the address and the token.
+
+    Jupyter keeps its own files in `home`. Servers that share one trust the same notebooks.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        home, token = Path(scratch), secrets.token_hex(16)
-        for plugin, values in SETTINGS.items():
-            path = home / "JUPYTERLAB_SETTINGS_DIR/@jupyterlab" / f"{plugin}.jupyterlab-settings"
-            path.parent.mkdir(parents=True)
-            path.write_text(json.dumps(values))
+        home, runtime = Path(home or scratch), Path(scratch)
+        for name, values in CONFIGURATION.items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(json.dumps(values))
         places = ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR"]
-        places += ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"]
-        command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root"]
-        command += ["--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"]
-        command += ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
-        command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-        env = os.environ | {name: str(home / name) for name in places} | {"JUPYTER_TOKEN": token}
-        with (home / "log").open("w") as log:
+        places += ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"]
+        env = os.environ | {name: str(home / name) for name in places}
+        env |= {"JUPYTER_RUNTIME_DIR": scratch, "PATH": os.defpath}
+        with (runtime / "log").open("w") as log:
             server = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + 120
-            while not list(home.glob("JUPYTER_RUNTIME_DIR/jpserver-*-open.html")):
-                assert server.poll() is None, (home / "log").read_text()
+            # Jupyter writes this page once its record is complete.
+            while not list(runtime.glob("jpserver-*-open.html")):
+                assert server.poll() is None, (runtime / "log").read_text()
                 assert time.monotonic() < deadline, "JupyterLab did not start"
-                time.sleep(0.2)
-            (record,) = home.glob("JUPYTER_RUNTIME_DIR/jpserver-*.json")
-            yield json.loads(record.read_text())["url"], token
+                time.sleep(0.1)
+            (record,) = (json.loads(path.read_text()) for path in runtime.glob("jpserver-*.json"))
+            yield record["url"], record["token"]
         finally:
             server.terminate()
             server.wait(60)
+
+
+def write_notebook(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
 
 
 @contextmanager

@@ -1,17 +1,14 @@
 """The book as a reader meets it: in JupyterLab, in Chromium, 1,000 pixels wide."""
 
 import re
-import runpy
-import shutil
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
+import lab
 import nbformat
 import pytest
+from playwright.sync_api import expect
 
-expect = pytest.importorskip("playwright.sync_api").expect
-lab = SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("lab.py"))))
 BOOK = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 FAULTS = ".jupyter-widgets-error-widget, mjx-merror, [data-mime-type$='stderr']"
 TABLE = "<b>x</b>,$cost_1$,_id,y\n" + "".join(
@@ -25,22 +22,6 @@ PROSE = """() => [
     copy.querySelectorAll("pre, code, mjx-container").forEach(node => node.remove());
     return copy.textContent;
 }).join(" ")"""
-
-
-@pytest.fixture(scope="module")
-def open_notebook(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("book")
-    for path in BOOK:
-        shutil.copy(path, folder)
-    cells = ["from droplab import widgets\nwidgets.cloud()", "widgets.your_data()"]
-    scratch = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
-    scratch.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(scratch, folder / "scratch.ipynb")
-    try:
-        with lab.chromium() as browser, lab.jupyter_lab(folder) as server:
-            yield lambda name: lab.notebook(browser, server, name)
-    except lab.NoBrowser as reason:
-        pytest.skip(str(reason))
 
 
 def assert_clean(page):
@@ -113,7 +94,8 @@ def test_a_chapter_shows_pictures_when_opened_and_comes_alive_when_run(open_note
 
 @pytest.fixture(scope="class")
 def boxes(open_notebook):
-    with open_notebook("scratch.ipynb") as page:
+    cells = ["from droplab import widgets\nwidgets.cloud()", "widgets.your_data()"]
+    with open_notebook("scratch.ipynb", *cells) as page:
         lab.run_all(page)
         expect(page.locator(".droplab-explorer img")).to_have_count(2)
         yield page.locator(".droplab-explorer")

@@ -1,0 +1,36 @@
+"""One browser and one `droplab` server for all the tests that a process runs."""
+
+import lab
+import pytest
+
+
+@pytest.fixture(scope="session")
+def browser():
+    try:
+        with lab.chromium() as browser:
+            yield browser
+    except lab.NoBrowser as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="session")
+def served_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("book")
+
+
+@pytest.fixture(scope="session")
+def server(served_folder):
+    with lab.jupyter_lab(served_folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def open_notebook(browser, server, served_folder):
+    """Open a chapter by its file name or, given the sources of cells too, a new notebook."""
+
+    def open_notebook(name, *sources, width=1000):
+        if sources:
+            lab.write_notebook(served_folder / name, *sources)
+        return lab.notebook(browser, server, name, width)
+
+    return open_notebook
