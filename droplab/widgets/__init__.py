@@ -4,11 +4,13 @@ from droplab.widgets.convergence import cloud, ellipses, floor, operator, paths
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.mask_averages import neuron, ridge
 from droplab.widgets.step_sizes import bounds, phases
+from droplab.widgets.toy.widget import Playground, playground
 from droplab.widgets.upload import your_data
 from droplab.widgets.variants import averaging, risk, schemes
 
 __all__ = [
     "Explorer",
+    "Playground",
     "averaging",
     "bounds",
     "cloud",
@@ -18,6 +20,7 @@ __all__ = [
     "operator",
     "paths",
     "phases",
+    "playground",
     "ridge",
     "risk",
     "schemes",

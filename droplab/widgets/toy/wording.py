@@ -1,0 +1,81 @@
+"""The playground's sentence and shown code. The browser fills in the same templates."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+STEPS = 100
+CODE = f"""\
+import droplab as dl
+
+p, alpha, correlation = {{p}}, {{alpha}}, {{correlation}}
+start, average = {{start}}, {{average}}
+
+problem = dl.examples.two_features(correlation, observed=True)
+run = dl.simulate(problem, p, alpha, {STEPS}, 500, start=start, average=average)
+exact = dl.moments(problem, p, alpha, {STEPS}, start=start, average=average)
+ridge = dl.moments(problem, p, alpha, {STEPS}, start=start).beta_mean  # the same path
+floor = dl.limit(problem, p, alpha).mse
+dataset = run.assign(**exact, **dl.stability(problem, p, alpha), ridge=ridge, floor=floor)"""
+
+WORDS = {
+    "setting": "With keep probability {p}, step size {alpha} and correlation {correlation}, ",
+    "floor": "the runs never settle: their mean squared error tends to a floor of {floor}, while "
+    "ridge’s descent comes to rest on the target.",
+    "averaged": "the runs never settle: their mean squared error tends to a floor of {floor}. That "
+    "of their running averages tends to zero, like 1/k at step k.",
+    "undropped": "nothing is dropped, so the floor is 0: every run is the same run, and it comes "
+    "to rest on the target.",
+    "uncorrelated": "the masks add no noise at the target, so the floor is 0: every run comes to "
+    "rest there.",
+    "edge": "the step size is exactly at the threshold of {critical}, so the runs do not close in "
+    "on the target.",
+    "variance": "the variance diverges, as it does past step size {critical}, yet the mean and "
+    "ridge’s descent converge. Rare, huge excursions carry the variance, so 500 runs can miss it.",
+    "swinging": "the variance diverges, as it does past step size {critical}. The mean and ridge’s "
+    "descent are exactly at their own threshold, and swing for ever.",
+    "mean": "the variance diverges, and so do the mean and ridge’s descent, as they do past step "
+    "size {mean}.",
+    "descent": "nothing is dropped and every run is the same run. It diverges, as gradient descent "
+    "does past step size {mean}.",
+    "dots": " Each dot is a run’s average so far.",
+}
+
+
+def code(settings: Mapping[str, Any]) -> str:
+    return CODE.format(**_spelled(settings))
+
+
+def sentence(settings: Mapping[str, Any], floor: float, critical: float, mean: float) -> str:
+    """What a setting shows, given its floor and where its variance and its mean diverge."""
+    p, alpha, average = settings["p"], settings["alpha"], settings["average"]
+    below, above = 1 - 1e-9, 1 + 1e-9  # a round step size can lie exactly on a threshold
+    if alpha > mean * above:
+        fate = "descent" if p == 1 else "mean"
+    elif alpha > critical * above:
+        fate = "variance" if alpha < mean * below else "swinging"
+    elif alpha >= critical * below:
+        fate = "edge"
+    elif p == 1 or settings["correlation"] == 0:
+        fate = "undropped" if p == 1 else "uncorrelated"
+    else:
+        fate = "averaged" if average else "floor"
+    text = WORDS["setting"] + WORDS[fate] + WORDS["dots"] * average
+    numbers = {"floor": digits(floor), "critical": digits(critical), "mean": digits(mean)}
+    return text.format(**_spelled(settings), **numbers)
+
+
+def digits(value: float) -> str:
+    """Three significant digits, with no exponent."""
+    return format(Decimal(f"{value:.2e}"), ",f")
+
+
+def _spelled(settings: Mapping[str, Any]) -> dict[str, str]:
+    """Each value as the browser writes it, which is 1 for 1.0."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, tuple):
+            return f"[{', '.join(map(spell, value))}]"
+        return repr(value).removesuffix(".0")
+
+    return {name: spell(value) for name, value in settings.items()}
