@@ -14,7 +14,8 @@ from droplab import widgets
 from droplab.widgets.controls import values_of
 
 pytestmark = pytest.mark.filterwarnings("error")
-every = pytest.mark.parametrize("name", sorted(set(widgets.__all__) - {"Explorer", "your_data"}))
+OTHERS = {"Explorer", "Playground", "playground", "your_data"}
+every = pytest.mark.parametrize("name", sorted(set(widgets.__all__) - OTHERS))
 ODD_NAMES = ["$cost_1$", "_id", "<b>x</b>", r"$\frac{$"]
 _rng = np.random.default_rng(3)
 DESIGNS = {

@@ -3,6 +3,7 @@
 
 const RUNS = 500;
 const HORIZON = 1000; // steps that the exact curves look ahead, and that a change replays at most
+const SETTLED = 100; // the step to show when there is no time to watch the runs get there
 const RADIUS = 2.45; // in standard deviations: the ellipse would hold 95% of a normal cloud
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const mix = (from, to, share) => from.map((value, i) => value + share * (to[i] - value));
@@ -539,7 +540,7 @@ function draggable(panel, { move, nudge, hold = () => {}, release = () => {} }) 
 }
 
 function render({ model, el }) {
-  const { ranges, noise, words, code, steps, colors: book } = model.get("spec");
+  const { ranges, noise, words, code, colors: book } = model.get("spec");
   const names = [...Object.keys(ranges), "average"];
   const root = el.appendChild(document.createElement("div"));
   Object.assign(root, { className: "droplab-playground", innerHTML: MARKUP });
@@ -567,7 +568,7 @@ function render({ model, el }) {
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
   let runs, colors, columns, goal, view; // `view` eases to `goal`: the plane's frame, then decades
   let [playing, visible, holding, stale] = [!calm.matches, false, false, true];
-  let wanted = playing ? 0 : steps; // the step to show, unless the runs are lost before it
+  let wanted = playing ? 0 : SETTLED; // the step to show, unless the runs are lost before it
   let [blend, request, then] = [1, 0, 0]; // `blend` is how much of the latest step has been drawn
 
   function wake() {
@@ -621,7 +622,7 @@ function render({ model, el }) {
   }
 
   function changed() {
-    if (playing && runs) wanted = Math.max(wanted, steps); // skip to where the change shows
+    if (playing && runs) wanted = Math.max(wanted, SETTLED); // skip to where the change shows
     stale = true;
     wake();
   }

@@ -15,6 +15,7 @@ from droplab.arguments import choose, coefficients, flag, one_number
 from droplab.plots.style import COLORS, BookFigure
 from droplab.progress import reporting
 from droplab.streams import noise
+from droplab.widgets.recipe import Recipe
 from droplab.widgets.toy import wording
 from droplab.widgets.toy.still import still
 
@@ -32,7 +33,6 @@ _SPEC = {
     "colors": dict(COLORS),
     "words": wording.WORDS,
     "code": wording.CODE,
-    "steps": wording.STEPS,
 }
 
 
@@ -59,7 +59,7 @@ class Playground(anywidget.AnyWidget):
 
     def __init__(self, **settings: Any) -> None:
         self._first = DEFAULTS | _checked(settings)
-        self._computed: tuple[str, xr.Dataset] = ("", xr.Dataset())
+        self._recipe = Recipe({"dataset": wording.dropout_and_ridge})
         super().__init__(**self._first)
 
     @property
@@ -75,12 +75,8 @@ class Playground(anywidget.AnyWidget):
     @property
     def dataset(self) -> xr.Dataset:
         """droplab's runs and exact values for the current setting, computed when asked for."""
-        if (code := self.code) != self._computed[0]:
-            names: dict[str, Any] = {}
-            with reporting(False):
-                exec(code, names)
-            self._computed = code, names["dataset"]
-        return self._computed[1]
+        with reporting(False):
+            return self._recipe.run(self.settings)
 
     @property
     def sentence(self) -> str:
@@ -133,6 +129,7 @@ class Playground(anywidget.AnyWidget):
         figure = self.figure
         figure.canvas.draw()
         picture, described = figure.bundle()
+        described["image/png"]["caption"] = self.sentence
         live, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         setting = {"droplab": {"playground": self.settings}}  # the site brings the still to life
         return live | picture | {"text/plain": repr(self)}, metadata | described | setting

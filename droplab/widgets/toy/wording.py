@@ -1,22 +1,42 @@
 """The playground's sentence and shown code. The browser fills in the same templates."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-STEPS = 100
-CODE = f"""\
+import xarray as xr
+
 import droplab as dl
 
-p, alpha, correlation = {{p}}, {{alpha}}, {{correlation}}
-start, average = {{start}}, {{average}}
 
-problem = dl.examples.two_features(correlation, observed=True)
-run = dl.simulate(problem, p, alpha, {STEPS}, 500, start=start, average=average)
-exact = dl.moments(problem, p, alpha, {STEPS}, start=start, average=average)
-ridge = dl.moments(problem, p, alpha, {STEPS}, start=start).beta_mean  # the same path
-floor = dl.limit(problem, p, alpha).mse
-dataset = run.assign(**exact, **dl.stability(problem, p, alpha), ridge=ridge, floor=floor)"""
+def dropout_and_ridge(
+    p: float, alpha: float, correlation: float, start: Sequence[float], average: bool
+) -> xr.Dataset:
+    problem = dl.examples.two_features(correlation, observed=True)
+    run = dl.simulate(problem, p, alpha, steps=100, seeds=500, start=start, average=average)
+    exact = dl.moments(problem, p, alpha, run.step, start=start, average=average)
+    # Ridge's gradient descent follows the mean path of dropout.
+    ridge = dl.moments(problem, p, alpha, run.step, start=start).beta_mean
+    floor = dl.limit(problem, p, alpha).mse
+    edges = dl.stability(problem, p, alpha)
+    return run.assign(exact).assign(edges).assign(ridge=ridge, floor=floor)
+
+
+CODE = f"""\
+from collections.abc import Sequence
+
+import xarray as xr
+
+import droplab as dl
+
+
+{inspect.getsource(dropout_and_ridge)}
+
+dataset = dropout_and_ridge(
+    p={{p}}, alpha={{alpha}}, correlation={{correlation}}, start={{start}}, average={{average}}
+)
+dataset"""
 
 WORDS = {
     "setting": "With keep probability {p}, step size {alpha} and correlation {correlation}, ",
