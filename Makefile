@@ -1,7 +1,8 @@
 # Each target installs what it needs into $(VENV), at the versions in $(PINS).
 PYTHON ?= python3
 VENV ?= .venv
-PINS := binder/requirements.txt
+PINS := requirements-dev.txt
+BIOME := npx --yes @biomejs/biome@2.6.11
 BIN := $(VENV)/bin
 
 .PHONY: help lab test notebooks book lint
@@ -12,14 +13,14 @@ help:
 	@echo "make test       run the tests, doctests and notebooks (ARGS go to pytest)"
 	@echo "make notebooks  run the notebooks and save their outputs (ARGS picks some)"
 	@echo "make book       build the static site in build/book"
-	@echo "make lint       check style, types and layers"
+	@echo "make lint       check style, types, layers and JavaScript (needs Node.js)"
 
 # A copy: JupyterLab saves into any notebook that it opens, and the tests check the originals.
 lab: $(VENV)/.has-package
 	$(BIN)/python -m droplab $(ARGS)
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 notebooks: $(VENV)/.has-test
 	$(BIN)/python scripts/run_notebooks.py $(ARGS)
@@ -35,6 +36,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@command -v npx >/dev/null || { echo "Linting JavaScript needs Node.js and npm." >&2; exit 1; }
+	$(BIOME) lint --error-on-warnings
 
 # .has-package stands for droplab alone, and .has-NAME for droplab with its extra NAME.
 $(VENV)/.has-%: pyproject.toml $(PINS) | $(BIN)/pip
@@ -42,9 +45,11 @@ $(VENV)/.has-%: pyproject.toml $(PINS) | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet -c $(PINS) -e ".$(if $(filter package,$*),,[$*])"
 	@touch $@
 
+# The pins have no wheels for a newer Python, where pip would start to compile SciPy.
 $(BIN)/pip:
-	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11))" || { \
-	    echo "droplab needs Python 3.11 or newer, and '$(PYTHON)' is older or missing."; \
+	@$(PYTHON) -c "import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))" || { \
+	    echo "droplab needs Python 3.11 to 3.14, and '$(PYTHON)' is" \
+	        "$$($(PYTHON) --version 2>/dev/null || echo missing)."; \
 	    echo "Install one and name it, as in: make $(MAKECMDGOALS) PYTHON=python3.13"; \
 	    exit 1; } >&2
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,7 @@
 """What holds for every test: seeded properties, what nbval compares, and the skip policy."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 from nbval.plugin import IPyNbCell
@@ -13,6 +15,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if anything is skipped")
+
+
+def pytest_xdist_setupnodes():
+    """Processes that share the cores would only be slowed by threads of their own."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
 
 
 def pytest_itemcollected(item):
@@ -34,6 +42,8 @@ def pytest_itemcollected(item):
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):  # one of several processes; the first one judges
+        return
     # The reporter's count includes whole modules skipped while they were being collected.
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):

@@ -55,10 +55,10 @@ def run(path: Path) -> None:
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
 
 
-def main() -> None:
+def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("notebooks", nargs="*", type=Path, help="default: the whole book")
-    paths = parser.parse_args().notebooks or sorted(BOOK.glob("*.ipynb"))
+    paths = parser.parse_args(argv).notebooks or sorted(BOOK.glob("*.ipynb"))
     for path in paths:
         if path.suffix != ".ipynb" or not path.is_file():
             parser.error(f"{path} is not a notebook; give the path of an .ipynb file")

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.13"]
+        python: ["3.11", "3.14"]
     # Debian, because Ubuntu packages Chromium only as a snap.
     container: python:${{ matrix.python }}-bookworm
     env:
