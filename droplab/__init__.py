@@ -6,8 +6,9 @@ from droplab.frameworks import from_framework, to_framework
 from droplab.problem import Problem
 from droplab.results.advice import advise
 from droplab.results.asymptotic import limit, stability
+from droplab.results.comparison import compare
 from droplab.results.operator import SecondMomentMap
-from droplab.results.simulated import compare, simulate
+from droplab.results.simulated import simulate
 from droplab.results.static import cross_validate, estimators
 from droplab.results.stepwise import bounds, moments, risk
 from droplab.training import SGD

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from droplab.arguments import Array, Integers
 from droplab.simulation import kernels
+from droplab.simulation.draws import Masks
+from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.lanes import GENERATORS, SEEDS
 from droplab.simulation.regression import Sample
-from droplab.simulation.schemes import PerRow, Shared
-from droplab.simulation.sweep import Chains, Sweep
 from droplab.streams import BLOCK, initial_states, largest_kept
 
 WORDS_AT_ONCE = 64  #: for each seed: few enough to be still in the cache when they are used
@@ -25,19 +25,19 @@ class NumbaChains(Chains):
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
     @staticmethod
-    def width(sweep: Sweep) -> int:
+    def width(ensemble: Ensemble) -> int:
         quartet = GENERATORS * BLOCK
-        cached = quartet * max(1, 2**15 // (quartet * sweep.alpha.size * len(sweep.start)))
-        return min(cached, WORK_AT_ONCE // (sweep.alpha.size * sweep.multiply_adds))
+        cached = quartet * max(1, 2**15 // (quartet * ensemble.alpha.size * len(ensemble.start)))
+        return min(cached, WORK_AT_ONCE // (ensemble.alpha.size * ensemble.multiply_adds))
 
-    def __init__(self, sweep: Sweep, seeds: Integers, sample: Sample) -> None:
+    def __init__(self, ensemble: Ensemble, seeds: Integers, sample: Sample) -> None:
         blocks, position = np.unique(seeds // BLOCK, return_inverse=True)
         # A big-endian processor stores the two words of each output the other way round.
         columns = position * BLOCK + (seeds % BLOCK ^ (sys.byteorder == "big"))
-        lanes, d = len(blocks) * BLOCK, len(sweep.start)
+        lanes, d = len(blocks) * BLOCK, len(ensemble.start)
         self._columns = slice(len(seeds)) if (columns == np.arange(len(seeds))).all() else columns
-        self._shape = (*sweep.alpha.shape, d, lanes)
-        work = sweep.multiply_adds * sweep.alpha.size * lanes
+        self._shape = (*ensemble.alpha.shape, d, lanes)
+        work = ensemble.multiply_adds * ensemble.alpha.size * lanes
         self.burst = max(1, min(WORK_AT_ONCE // work, 2**14))
 
         def in_lanes(values: Array) -> Array:
@@ -45,18 +45,18 @@ class NumbaChains(Chains):
             spread[:, self._columns] = values
             return spread
 
-        states = initial_states(sweep.scheme.purpose, blocks)
+        states = initial_states(Masks.purpose(ensemble), blocks)
         states = np.pad(states, ((0, -len(blocks) % GENERATORS), (0, 0))).T.copy()
         # Rows are padded, since a length that is a power of two crowds a few sets of the cache.
         words = _aligned(max(d, WORDS_AT_ONCE), GENERATORS * BLOCK // 2 + 16)
-        largest = np.repeat(largest_kept(sweep.p), sweep.alpha.shape[1])
-        beta = _aligned(lanes // SEEDS, sweep.alpha.size, d, SEEDS)
-        beta[...] = sweep.start[:, None]
-        total = _aligned(len(beta) * sweep.average, *beta.shape[1:])
+        largest = np.repeat(largest_kept(ensemble.p), ensemble.alpha.shape[1])
+        beta = _aligned(lanes // SEEDS, ensemble.alpha.size, d, SEEDS)
+        beta[...] = ensemble.start[:, None]
+        total = _aligned(len(beta) * ensemble.average, *beta.shape[1:])
         random = states, words.view(np.uint64), words.view(np.uint32), largest
-        self._state = (*random, sweep.alpha.flatten(), beta, total)
+        self._state = (*random, ensemble.alpha.flatten(), beta, total)
         self._data: tuple[Array | bool, ...]
-        if isinstance(sweep.scheme, PerRow):
+        if ensemble.per_row:
             X = sample.X.view()
             X.setflags(write=False)  # or Numba would compile again for a writable copy
             Y = sample.Y.copy() if sample.Y.shape[1] == 1 else in_lanes(sample.Y)
@@ -66,7 +66,7 @@ class NumbaChains(Chains):
             XtY[...] = in_lanes(sample.XtY).reshape(d, -1, SEEDS).swapaxes(0, 1)
             gram = sample.gram_times(np.eye(d))
             self._kernel = kernels.feature_masks
-            self._data = (_aligned(d, SEEDS), gram, XtY, isinstance(sweep.scheme, Shared))
+            self._data = (_aligned(d, SEEDS), gram, XtY, ensemble.drops_weights)
 
     def advance(self, keep: NDArray[np.bool_]) -> Array:
         count = np.count_nonzero(keep)

@@ -20,10 +20,6 @@ class Sample(NamedTuple):
     def gram_times(self, weights: Array) -> Array:
         return self.X.T @ (self.X @ weights) if self.gram is None else self.gram @ weights
 
-    def rows(self, rows: slice) -> "Sample":
-        X, Y = self.X[rows], self.Y[rows]
-        return Sample(X, None, Y, X.T @ Y)
-
 
 class Regression:
     """What a run needs of a problem. It holds the n rows only if the run has to visit them."""

@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.special import ndtri
 
 import droplab as dl
-from droplab.simulation import schemes
 from droplab.streams import Stream, noise
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:X has rank")
@@ -128,20 +126,3 @@ def test_p_one_is_plain_gradient_descent(scheme, engine):
         beta += 0.02 * problem.X.T @ (problem.y - problem.X @ beta)
     run = dl.simulate(problem, 1, 0.02, [25], 100, scheme=scheme, engine=engine)
     np.testing.assert_allclose(run.beta[0], np.tile(beta, (100, 1)), rtol=1e-12)
-
-
-class GaussianMasks(schemes.Shared):
-    purpose, mask_dtype = "gaussian masks", float
-
-    def mask(self, words, p):
-        return p + np.sqrt(p * (1 - p)) * ndtri((words + 0.5) / 2**32)
-
-
-def test_a_new_scheme_is_one_class(monkeypatch):
-    monkeypatch.setitem(schemes.SCHEMES, "gaussian", GaussianMasks())
-    run = dl.simulate(MODEL, 0.7, 0.01, 30, 200, scheme="gaussian", keep_masks=True)
-    assert run.mask[1:].var() == pytest.approx(0.21, rel=0.05)
-    path, _ = replay(MODEL, run.sel(seed=99), "gaussian", np.zeros(3))
-    np.testing.assert_allclose(run.beta.sel(seed=99), path, rtol=1e-10)
-    with pytest.raises(ValueError, match="no kernel"):
-        dl.simulate(MODEL, 0.7, 0.01, 30, 200, scheme="gaussian", engine="numba")

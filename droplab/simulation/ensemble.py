@@ -2,24 +2,20 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from math import prod
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from droplab.arguments import Array, Integers
 from droplab.simulation.regression import Regression, Sample
-from droplab.simulation.schemes import Scheme
-from droplab.streams import Stream
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Ensemble:
     """One chain for each (p, alpha, seed), recorded at `steps`."""
 
     regression: Regression
-    scheme: Scheme
+    scheme: str
     p: Array  #: (p,)
     alpha: Array  #: (p, alpha)
     steps: Integers  #: in rising order
@@ -28,24 +24,37 @@ class Sweep:
     average: bool
 
     @property
+    def per_row(self) -> bool:
+        return self.scheme == "per_row"
+
+    @property
+    def drops_weights(self) -> bool:
+        """The simplified scheme masks only the gradient, and so heads for least squares."""
+        return self.scheme != "simplified"
+
+    @property
+    def rows_visited(self) -> int:
+        """By one step; 0 if XᵀX and XᵀY are all that it needs."""
+        return len(self.regression.X) * self.per_row
+
+    @property
     def mask_shape(self) -> tuple[int, ...]:
-        sizes = dict(zip(("row", "feature"), self.regression.X.shape, strict=True))
-        return tuple(sizes[dim] for dim in self.scheme.mask_dims)
+        return (self.rows_visited,) * self.per_row + (len(self.start),)
+
+    @property
+    def entries(self) -> int:
+        """The size of the largest array that one step of one chain works on."""
+        return max(1, self.rows_visited) * len(self.start)
 
     @property
     def multiply_adds(self) -> int:
         """In one step of one chain."""
         n, d = self.regression.X.shape
-        return 2 * n * d if self.scheme.needs_rows or d > n else d * d
+        return 2 * self.rows_visited * d or (2 * n * d if d > n else d * d)
 
     def starts(self, seeds: int) -> Array:
         """The start of every chain of this many seeds, as (p, alpha, feature, seed)."""
         return np.tile(self.start[:, None], (*self.alpha.shape, 1, seeds))
-
-    def draw_masks(self, stream: Stream, count: int, shape: tuple[int, ...]) -> NDArray[Any]:
-        """The next `count` masks of this shape, as (count, p, 1, *shape, seed)."""
-        words = stream.read(count * prod(shape)).reshape(count, 1, 1, *shape, -1)
-        return self.scheme.mask(words, self.p.reshape(-1, *[1] * (words.ndim - 2)))
 
 
 class Chains(ABC):
@@ -59,11 +68,11 @@ class Chains(ABC):
 
     @staticmethod
     @abstractmethod
-    def width(sweep: Sweep) -> int:
+    def width(ensemble: Ensemble) -> int:
         """The most seeds that a tile should hold."""
 
     @abstractmethod
-    def __init__(self, sweep: Sweep, seeds: Integers, sample: Sample) -> None: ...
+    def __init__(self, ensemble: Ensemble, seeds: Integers, sample: Sample) -> None: ...
 
     @abstractmethod
     def advance(self, keep: NDArray[np.bool_]) -> Array:
