@@ -2,11 +2,14 @@
 
 import base64
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from html import escape
 from typing import Any
 
 import ipywidgets as w
 from traitlets import Unicode
+
+from droplab.arguments import choose, one_number, whole_numbers
 
 WIDTH = "860px"
 
@@ -34,6 +37,34 @@ def slider(label: str, values: Iterable[float], default: float) -> w.SelectionSl
 
 def menu(label: str, options: Mapping[str, str] | Iterable[str], default: Any) -> w.Dropdown:
     return w.Dropdown(options=options, value=default, **labelled(label))
+
+
+def checked(controls: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, each as the kind of value that its control holds."""
+    result = dict(settings)
+    for name, value in settings.items():
+        control = choose("control", name, controls)
+        if isinstance(control, w.Dropdown):
+            choose(name, value, dict.fromkeys(values_of(control)))
+        elif isinstance(control.value, int):
+            result[name] = int(one_number(name, whole_numbers(name, value, "a count")))
+        elif isinstance(control.value, float):
+            result[name] = one_number(name, value)
+    return result
+
+
+def typed_value(slider: w.SelectionSlider, text: str) -> float:
+    """The number that a reader typed, if it lies between the slider's ends."""
+    stops = [stop for stop in values_of(slider) if isinstance(stop, int | float)]
+    with suppress(ValueError):
+        if min(stops) <= (number := float(text.replace("−", "-"))) <= max(stops):
+            return number
+    span = f"from {min(stops):g} to {max(stops):g}"
+    raise ValueError(f"“{slider.description}” cannot be “{text}”. Type a number {span}.")
+
+
+def brief(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def move(control: Any, value: Any) -> None:
@@ -72,16 +103,18 @@ def paragraph(text: str, role: str = "status") -> str:
 
 
 def listing(code: str) -> str:
-    style = "line-height:1.35; padding:8px; background:var(--jp-layout-color2)"
-    return f'<pre style="{style}; white-space:pre-wrap">{escape(code)}</pre>'
+    """Code that one click selects. Long lines, such as a problem's numbers, scroll."""
+    style = "line-height:1.35; padding:8px; background:var(--jp-layout-color2); user-select:all"
+    style += "; white-space:pre; overflow-x:auto; contain:inline-size"
+    return f'<pre style="{style}">{escape(code)}</pre>'
 
 
 def download(name: str, content: bytes) -> str:
     """A link that saves a file on the reader's own machine, wherever the kernel runs."""
     address = "data:application/octet-stream;base64," + base64.b64encode(content).decode()
-    style = "color:var(--jp-content-link-color); text-decoration:underline"
+    style = "color:var(--jp-content-link-color); text-decoration:underline; overflow-wrap:anywhere"
     return f'<a download="{name}" href="{address}" style="{style}">Download {name}</a>'
 
 
 def _options(values: Iterable[float]) -> list[tuple[str, float]]:
-    return [(f"{value:g}", value) for value in sorted(set(values))]
+    return [(brief(value), value) for value in sorted(set(values))]

@@ -1,6 +1,7 @@
 """The one class behind every explorer: controls, a recipe for a dataset, and a plot of it."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,12 +12,17 @@ import ipywidgets as w
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import choose, one_number, whole_numbers
+from droplab.arguments import choose
+from droplab.plots.footer import save_with_footer
 from droplab.plots.plot import Plot
 from droplab.plots.style import BookFigure
 from droplab.progress import reporting
 from droplab.widgets import controls as c
+from droplab.widgets.minder import Minder
+from droplab.widgets.player import player
 from droplab.widgets.recipe import Recipe
+
+_UNSAFE = re.compile(r"[^.\w+]+")  # in a file's name
 
 
 class Explorer(w.VBox):
@@ -54,33 +60,33 @@ class Explorer(w.VBox):
         self._image = c.Picture(format="jpeg", tooltip=plot.alt, layout={"margin": "4px 0"})
         self._caption, self._listing, self._link = w.HTML(), w.HTML(), w.HTML()
         self._show_code = w.ToggleButton(description="Show code", layout={"width": "auto"})
-        self._play = w.Play(interval=100, show_repeat=False, tooltip="Play the steps")
-        self._play.layout.width = "90px"
-        self._show(self.settings | self._checked(initial), refit=True, progress=True)
+        self._play = [player(controls["step"])] if "step" in controls else []
+        self._given: dict[str, str] = {}
+        self._show(self.settings | c.checked(self.controls, initial), refit=True, progress=True)
         self._first = self.settings
 
         for name, control in controls.items():
             control.observe(partial(self._moved, name), "value")
+            control.add_class(f"droplab-control-{name}")
         self._show_code.observe(lambda _: self._list_code(), "value")
         self.shortcuts = c.row(
+            *self._play,
             *(c.button(name, partial(self.preset, name)) for name in self.presets),
             c.button("Reset", self.reset, icon="undo"),
         )
         self.shortcuts.add_class("droplab-shortcuts")
-        if "step" in controls:  # linked in the browser, so that a slow kernel just skips frames
-            self._player = w.jslink((controls["step"], "index"), (self._play, "value"))
-            self.shortcuts.children = (self._play, *self.shortcuts.children)
         self.tools = c.row(
             self._show_code,
             c.button("Fit axes", self.fit_axes, tooltip="Fit the axes to the current setting"),
             *(
-                c.button(f"Save {kind.upper()}", partial(self._offer, kind))
+                c.button(f"Save {kind.upper()}", partial(self.offer, kind))
                 for kind in ("svg", "pdf")
             ),
             self._link,
         )
         parts = (self.shortcuts, self._image, self._caption, self.tools, self._listing)
-        super().__init__([c.row(*controls.values()), *parts], layout={"max_width": c.WIDTH})
+        children = [c.row(*controls.values()), *parts, Minder(self._typed)]
+        super().__init__(children, layout={"max_width": c.WIDTH})
         self.add_class("droplab-explorer")
 
     @property
@@ -95,63 +101,82 @@ class Explorer(w.VBox):
 
     @property
     def code(self) -> str:
-        """The lines that make `dataset`."""
+        """A script that makes `dataset` in an empty notebook."""
         return self._recipe.code()
 
     def set(self, **settings: Any) -> None:
         """Move controls and redraw. If that raises, the explorer stays as it was."""
-        self._show(self.settings | self._checked(settings))
+        self._show(self.settings | c.checked(self.controls, settings))
+
+    def give(self, fixed: Mapping[str, Any], stated: Mapping[str, str] = {}) -> None:
+        """Change inputs that have no control here. A saved figure lists `stated` as its setting."""
+        self._show(self.settings, refit=True, fixed=self._fixed | dict(fixed))
+        self._given = dict(stated)
 
     def preset(self, name: str) -> None:
-        """Go to one of the `presets`."""
-        self._show(
-            self._first | choose("preset", name, self.presets) | self._features(self.settings)
-        )
+        """Go to one of the `presets`, and fit the axes. Menus that it does not name stay."""
+        menus = {k: v for k, v in self.settings.items() if isinstance(self.controls[k], w.Dropdown)}
+        self._jump(self._first | menus | choose("preset", name, self.presets))
 
     def reset(self) -> None:
         """Go back to the first settings and the first axes."""
-        self._show(self._first, refit=self._framed_for != self._first)
+        self._jump(self._first)
 
     def fit_axes(self) -> None:
-        """Fit the axes, which otherwise stay still, to the current setting."""
+        """Fit the axes to the current setting."""
         self._show(self.settings, refit=True)
 
     def save(self, path: Any, format: str | None = None) -> None:
-        """Save the figure; the suffix of `path`, such as .svg, .pdf or .png, sets the format."""
+        """Save the figure above a line with its setting. A suffix such as .svg sets the format."""
         with _quietly():
-            self.figure.savefig(path, format=format)
+            save_with_footer(self.figure, self._setting(), path, format)
 
-    def _checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        checked = dict(settings)
-        for name, value in settings.items():
-            control = choose("control", name, self.controls)
-            if isinstance(control, w.Dropdown):
-                choose(name, value, dict.fromkeys(c.values_of(control)))
-            elif isinstance(control.value, int):
-                checked[name] = int(one_number(name, whole_numbers(name, value, "a count")))
-            elif isinstance(control.value, float):
-                checked[name] = one_number(name, value)
-        return checked
+    def offer(self, kind: str) -> None:
+        """Show a link that downloads the figure ("svg", "pdf", "png") or the dataset ("nc")."""
+        file = io.BytesIO()
+        if kind == "nc":
+            self.dataset.to_netcdf(file, engine="h5netcdf")
+        else:
+            self.save(file, kind)
+        values = self._given | {name: c.brief(value) for name, value in self.settings.items()}
+        parts = (f"{name}={_UNSAFE.sub('-', text)[:20]}" for name, text in values.items())
+        stem = "_".join([self._name, *parts]).encode()[:240].decode(errors="ignore")
+        self._link.value = c.download(f"{stem}.{kind}", file.getvalue())
 
-    @staticmethod
-    def _features(settings: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: settings[name] for name in ("x", "y") if name in settings}
+    def _setting(self) -> str:
+        labelled = {
+            self.controls[name].description or name: c.brief(value)
+            for name, value in self.settings.items()
+        }
+        setting = ", ".join(f"{key} = {text}" for key, text in (self._given | labelled).items())
+        return f"{self._fixed['problem']}: {setting}" if "problem" in self._fixed else setting
+
+    def _jump(self, settings: dict[str, Any]) -> None:
+        for clock in self._play:
+            clock.playing = False
+        self._show(settings, refit=True)
 
     def _view(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name not in self._recipe.reads}
 
-    def _show(self, settings: dict[str, Any], refit: bool = False, progress: bool = False) -> None:
-        inputs = settings | self._fixed
+    def _show(
+        self,
+        settings: dict[str, Any],
+        refit: bool = False,
+        progress: bool = False,
+        fixed: dict[str, Any] | None = None,
+    ) -> None:
+        fixed = fixed or self._fixed
+        inputs = settings | fixed
         if "step" in settings and settings["step"] not in inputs["steps"]:
             inputs["steps"] = sorted([*inputs["steps"], settings["step"]])
         with _quietly(), reporting(progress):
             dataset = self._recipe.run(inputs)
             if refit or self._view(settings) != self._view(self.settings):
                 self._plot = self._plot_type(dataset, **self._view(settings))
-                self._framed_for = settings
             else:
                 self._plot.update(dataset)
-        self.dataset, self.settings = dataset, settings
+        self.dataset, self.settings, self._fixed = dataset, settings, fixed
         self._image.value = self._plot.jpeg()
         self._caption.value, self._link.value = c.paragraph(self.sentence), ""
         self._list_code()
@@ -159,17 +184,10 @@ class Explorer(w.VBox):
 
     def _place(self, settings: Mapping[str, Any]) -> None:
         """Move the controls without drawing once for each."""
-        with self._unobserved():
-            for name, value in settings.items():
-                c.move(self.controls[name], value)
-        if "step" in settings:
-            self._play.max = len(self.controls["step"].options) - 1
-
-    @contextmanager
-    def _unobserved(self) -> Iterator[None]:
         self._moving = True
         try:
-            yield
+            for name, value in settings.items():
+                c.move(self.controls[name], value)
         finally:
             self._moving = False
 
@@ -179,25 +197,25 @@ class Explorer(w.VBox):
             try:
                 self.set(**{name: change.new})
             except Exception as error:
-                self._failed(error)
+                self._place(self.settings)
+                self._complain(f"{error} The picture is the last good one.")
+                raise
 
-    def _failed(self, error: Exception) -> None:
-        self._caption.value = c.paragraph(f"{error} The picture is the last good one.", "alert")
-        raise error
+    def _typed(self, name: str, text: str) -> None:
+        try:
+            self.set(**{name: c.typed_value(self.controls[name], text)})
+        except (ValueError, TypeError) as error:
+            self._complain(str(error))
+
+    def _complain(self, fault: str) -> None:
+        self._caption.value = c.paragraph(fault, "alert") + c.paragraph(self.sentence)
 
     def _list_code(self) -> None:
         self._listing.value = c.listing(self.code) if self._show_code.value else ""
 
-    def _offer(self, kind: str) -> None:
-        file = io.BytesIO()
-        if kind == "nc":
-            self.dataset.to_netcdf(file, engine="h5netcdf")
-        else:
-            self.save(file, kind)
-        self._link.value = c.download(f"{self._name}.{kind}", file.getvalue())
-
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         still, metadata = self.figure.bundle()
+        metadata["image/png"]["caption"] = self.sentence
         return super()._repr_mimebundle_(**options) | still | {"text/plain": repr(self)}, metadata
 
     def __repr__(self) -> str:

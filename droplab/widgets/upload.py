@@ -14,6 +14,7 @@ from droplab.arguments import choose
 from droplab.plots.advice import Advice
 from droplab.widgets import controls as c
 from droplab.widgets.explorer import Explorer
+from droplab.widgets.file_button import FileButton
 from droplab.widgets.recipe import Recipe
 from droplab.widgets.snippets import snippets
 from droplab.widgets.step_sizes import phase_diagram
@@ -101,14 +102,14 @@ class YourData(Explorer):
             presets,
             initial,
         )
-        self.upload = w.FileUpload(description="Upload a table", layout={"width": "auto"})
-        self.upload.observe(self._uploaded, "value")
-        sources = c.row(self.upload, c.button("Use the diabetes data", self._use_diabetes))
+        self.upload = FileButton(self.load, lambda name, why: self._report(f"{name}: {why}"))
+        limit = w.HTML(f"up to {self.upload.limit / 10**6:g} MB")
+        sources = c.row(self.upload, limit, c.button("Use the diabetes data", self._use_diabetes))
         *singles, features = controls.values()
         choices = c.row(w.VBox(singles, layout={"max_width": "100%"}), features)
         self.tools.children = (
             *self.tools.children[:-1],
-            c.button("Save netCDF", partial(self._offer, "nc")),
+            c.button("Save netCDF", partial(self.offer, "nc")),
             self.tools.children[-1],
         )
         self.children = (
@@ -163,7 +164,7 @@ class YourData(Explorer):
         self._show(wanted)
 
     def _checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        checked = super()._checked(settings)
+        checked = c.checked(self.controls, settings)
         if "features" in checked:
             names = np.atleast_1d(checked["features"]).tolist()
             columns = {name: name for name in self._source.table}
@@ -179,12 +180,13 @@ class YourData(Explorer):
     def _use_diabetes(self) -> None:
         self._use(_diabetes())
 
-    def _uploaded(self, change: Any) -> None:
-        for file in change.new:
-            self.load(file.name, bytes(file.content))
-            self.upload.value = ()
-
-    def _show(self, settings: dict[str, Any], refit: bool = False, progress: bool = False) -> None:
+    def _show(
+        self,
+        settings: dict[str, Any],
+        refit: bool = False,
+        progress: bool = False,
+        fixed: Any = None,
+    ) -> None:
         source = self._source
         changed = {key for key in settings if settings[key] != self.settings[key]}
         if refit := refit or source is not self._shown or bool(changed - {"other_p"}):
@@ -213,16 +215,18 @@ class YourData(Explorer):
             "target": self._source.responses,
             "features": self._source.others(self._response),
         }
-        with self._unobserved():
-            for name, options in offered.items():
-                if self.controls[name].options != options:
-                    self.controls[name].options = options
+        self._moving = True
+        for name, options in offered.items():
+            if self.controls[name].options != options:
+                self.controls[name].options = options
         super()._place(settings)
 
-    def _failed(self, error: Exception) -> None:
-        if not isinstance(error, _FAULTS):
-            raise error
-        self._report(str(error))
+    def _moved(self, name: str, change: Any) -> None:
+        if not self._moving:
+            try:
+                self.set(**{name: change.new})
+            except _FAULTS as error:
+                self._report(str(error))
 
     def _report(self, fault: str) -> None:
         self.message = fault

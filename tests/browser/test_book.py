@@ -129,7 +129,7 @@ class TestLiveExplorers:
         expect(box.locator("pre")).to_contain_text("dl.simulate(", timeout=60_000)
         box.get_by_role("button", name="Save PDF").press("Enter")
         with box.page.expect_download() as download:
-            box.get_by_role("link", name="cloud.pdf").click()
+            box.get_by_role("link", name="Download cloud_p=").click()
         assert download.value.path().read_bytes().startswith(b"%PDF")
 
     def test_names_stay_text_and_a_bad_file_keeps_the_advice(self, boxes):

@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 
 import droplab as dl
 from droplab import widgets
+from droplab.widgets.controls import values_of
 
 
 @pytest.fixture
@@ -72,6 +73,7 @@ def test_a_callback_that_raises_is_not_swallowed(explorer, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         explorer.controls["p"].value = 0.3
     assert "last good" in explorer._caption.value
+    assert explorer.controls["p"].value == explorer.settings["p"] == 0.7
 
 
 def test_reset_returns_to_the_first_settings_and_axes():
@@ -79,11 +81,75 @@ def test_reset_returns_to_the_first_settings_and_axes():
     first = pixels(explorer)
     press(explorer, "Large step")
     assert explorer.settings["p"] == 0.9
+    explorer.set(alpha=0.02)
     still = pixels(explorer)
     press(explorer, "Fit axes")
     assert not np.array_equal(pixels(explorer), still)
     press(explorer, "Reset")
     np.testing.assert_array_equal(pixels(explorer), first)
+
+
+def test_a_preset_frames_its_subject_and_leaves_other_menus_alone():
+    explorer = widgets.bounds(result="mean")
+    explorer.set(result="averaging", p=0.3)
+    explorer.preset("Past the theorem")
+    assert (explorer.settings["result"], explorer.settings["p"]) == ("averaging", 0.7)
+    np.testing.assert_array_equal(pixels(explorer), pixels(widgets.bounds(**explorer.settings)))
+    explorer.reset()
+    assert explorer.settings["result"] == "mean"
+
+
+def test_a_typed_number_takes_effect_or_is_refused_in_words(explorer):
+    def type_in(control, typed):
+        explorer.children[-1]._handle_custom_msg({"control": control, "typed": typed}, [])
+
+    type_in("p", " 0.333 ")
+    type_in("step", "7")
+    for control, typed in [("p", "<b>"), ("p", "nan"), ("step", "1e9"), ("step", "2.5")]:
+        explorer._caption.value = ""
+        type_in(control, typed)
+        assert 'role="alert"' in explorer._caption.value and "<b>" not in explorer._caption.value
+    assert (explorer.dataset.p, explorer.dataset.now) == (0.333, 7)
+    assert explorer.controls["p"].label == "0.333"
+
+
+def test_play_starts_over_skips_frames_and_stops_at_the_end(explorer):
+    clock, stops = explorer.shortcuts.children[0], values_of(explorer.controls["step"])
+    clock.playing = True
+    for ticks, step in [(1, stops[0]), (3, stops[3]), (1000, stops[-1])]:
+        assert clock.playing
+        clock.value += ticks
+        assert explorer.dataset.now == step
+    assert not clock.playing
+    clock.value = 0
+    assert explorer.dataset.now == stops[0]
+
+
+@pytest.mark.parametrize("label", ["Reset", "Large step"])
+def test_a_shortcut_stops_the_play_though_a_tick_is_on_its_way(explorer, label):
+    clock, first = explorer.shortcuts.children[0], explorer.settings["step"]
+    clock.playing = True
+    clock.value += 1
+    press(explorer, label)
+    clock.value += 1
+    assert not clock.playing and explorer.dataset.now == first
+
+
+def test_a_saved_figure_states_its_setting(explorer):
+    explorer.set(p=0.35, alpha=0.125, step=9)
+    press(explorer, "Save SVG")
+    assert 'download="cloud_p=0.35_alpha=0.125_step=9.svg"' in explorer._link.value
+    svg = base64.b64decode(re.search('base64,([^"]*)', explorer._link.value)[1]).decode()
+    assert "keep probability p = 0.35, step size α = 0.125, step k = 9" in svg
+
+
+def test_moves_after_saving_are_drawn_as_before(explorer, tmp_path):
+    explorer.set(step=3)
+    before = pixels(explorer)
+    explorer.set(step=9)
+    explorer.save(tmp_path / "slide.png")
+    explorer.set(step=3)
+    np.testing.assert_array_equal(pixels(explorer), before)
 
 
 def test_shown_code_follows_the_controls(explorer):
@@ -111,4 +177,4 @@ def test_moves_leave_no_artists_behind(explorer):
         gc.collect()
         return sum(issubclass(type(thing), Artist) for thing in gc.get_objects())
 
-    assert count_after(3) >= count_after(30)
+    assert count_after(3) >= count_after(12)

@@ -1,0 +1,72 @@
+// Looks after the explorer that holds it: shows when its kernel is gone, and passes on a number
+// typed beside a slider, which ipywidgets would show and ignore.
+
+const GONE = ["restarting", "autorestarting", "terminating", "dead"];
+const DEAD = "This explorer has lost its kernel. To revive it, choose Run ▸ Run All Cells.";
+const AWAY = "This explorer cannot reach its kernel. Start Jupyter again if it has stopped, and then choose Run ▸ Run All Cells.";
+
+function watchKernel(kernel, box, notice) {
+  let gone = false;
+  const look = () => {
+    gone ||= kernel.isDisposed || GONE.includes(kernel.status);
+    const away = kernel.connectionStatus !== "connected";
+    notice.textContent = gone ? DEAD : away ? AWAY : "";
+    box.classList.toggle("droplab-dead", gone || away);
+    for (const control of box.querySelectorAll(".widget-slider, button, input, select")) {
+      control.inert = gone || away;
+    }
+  };
+  const signals = [kernel.statusChanged, kernel.connectionStatusChanged, kernel.disposed];
+  for (const signal of signals) signal.connect(look);
+  look();
+  return () => {
+    for (const signal of signals) signal.disconnect(look);
+  };
+}
+
+function watchReadouts(model, box, signal) {
+  let before;
+  const on = (type, action) => {
+    const handle = (event) => event.target.matches(".widget-readout") && action(event);
+    box.addEventListener(type, handle, { capture: true, signal });
+  };
+  on("beforeinput", ({ target }) => {
+    before ??= target.textContent;
+  });
+  on("keydown", (event) => {
+    if (event.key === "Escape") event.target.textContent = before ?? event.target.textContent;
+    if (event.key === "Enter") event.preventDefault();
+    if (["Enter", "Escape"].includes(event.key)) event.target.blur();
+  });
+  on("blur", ({ target }) => {
+    const typed = target.textContent;
+    if (before !== undefined && typed !== before) {
+      target.textContent = before; // until the kernel moves the slider
+      const [, control] = target.parentElement.className.match(/droplab-control-(\S+)/) ?? [];
+      if (control) model.send({ control, typed });
+    }
+    before = undefined;
+  });
+}
+
+function render({ model, el }) {
+  const stop = new AbortController();
+  el.setAttribute("role", "status");
+  el.classList.add("droplab-minder");
+  // The element is not yet inside its explorer.
+  const placed = new ResizeObserver(() => {
+    const box = el.closest(".droplab-explorer");
+    if (!box) return;
+    placed.disconnect();
+    watchReadouts(model, box, stop.signal);
+    const kernel = model.widget_manager?.kernel; // JupyterLab has one; other hosts may not
+    if (kernel?.statusChanged) stop.signal.onabort = watchKernel(kernel, box, el);
+  });
+  placed.observe(el);
+  return () => {
+    placed.disconnect();
+    stop.abort();
+  };
+}
+
+export default { render };
