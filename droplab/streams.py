@@ -55,8 +55,21 @@ def largest_kept(p: Array) -> Words:
     return (np.ceil(p * 2.0**32) - 1).astype(np.uint32)
 
 
+def uniforms(words: Words) -> Array:
+    """Numbers strictly between 0 and 1, for an inverse distribution function."""
+    values = words + 0.5
+    values /= 2.0**32
+    return values
+
+
+def below(words: Words, bound: int | Words) -> Words:
+    """⌊bound · w / 2³²⌋: whole numbers from 0 to `bound` − 1, each as likely to within 2⁻³²."""
+    products = np.multiply(words, np.asarray(bound, np.uint64))
+    products >>= 32
+    return products.astype(np.uint32)
+
+
 def noise(seeds: Integers, n: int) -> Array:
     """Each seed's standard normal noise, of shape (seed, row)."""
-    uniforms = Stream("noise", np.asarray(seeds)).read(n) + 0.5
-    uniforms /= 2.0**32
-    return ndtri(uniforms, out=uniforms).T
+    values = uniforms(Stream("noise", np.asarray(seeds)).read(n))
+    return ndtri(values, out=values).T

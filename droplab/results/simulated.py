@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import choose, coefficients, flag, one_number, whole_numbers
+from droplab.arguments import Array, choose, coefficients, flag, one_number, whole_numbers
 from droplab.problem import Problem
-from droplab.progress import reporting
+from droplab.progress import Progress, reporting
 from droplab.results.grid import FEWER_STEPS, Grid
 from droplab.simulation.engines import ENGINES, choose_engine
-from droplab.simulation.ensemble import Ensemble
+from droplab.simulation.ensemble import Chains, Ensemble
+from droplab.simulation.quantiles import tabulate
 from droplab.simulation.regression import Regression
-from droplab.simulation.run import masks, run
-
-SCHEMES = {name: name for name in ("shared", "per_row", "simplified")}
+from droplab.simulation.run import kept_masks, kept_rows, run
+from droplab.streams import BLOCK
+from droplab.training import SGD, SWEPT
 
 
 def simulate(
@@ -30,6 +31,8 @@ def simulate(
     *,
     start: Any = None,
     scheme: str = "shared",
+    optimizer: SGD | None = None,
+    masks: Any = None,
     average: bool = False,
     keep_masks: bool = False,
     engine: str = "auto",
@@ -42,18 +45,27 @@ def simulate(
 
     That is the ``"shared"`` scheme. ``"per_row"`` draws a mask for each row of X, and
     ``"simplified"`` leaves out the second :math:`D_k`. A seed fixes Y and the uniforms behind the
-    masks, so its chain does not depend on what else is in the call.
+    masks and batches, so its chain does not depend on what else is in the call.
+
+    It follows that a second call, started from the first one's last iterate, replays the same masks
+    and batches, and forgets its momentum: it does not continue the run. To change the step size on
+    the way, make one call with a `schedule`: ``SGD(schedule=lambda k: 1 if k < 500 else 0.1)``.
 
     :param steps: K keeps steps 0 to K; a sequence keeps just those.
     :param seeds: S runs seeds 0 to S − 1; a sequence runs just those.
     :param start: :math:`\beta_0`, zero by default.
+    :param optimizer: an :class:`SGD`, for batches, momentum, weight decay and a schedule.
+    :param masks: a frozen ``scipy.stats`` distribution, which is shifted and scaled to mean p and
+        variance p(1 − p). None is Bernoulli. The mask of a bias is always p.
     :param average: report :math:`(\beta_1 + \dots + \beta_k)/k` in place of :math:`\beta_k`.
-    :param keep_masks: add ``mask``, where step k holds :math:`D_k` and step 0 is all true.
+    :param keep_masks: add ``mask``, where step k holds :math:`D_k` and step 0 is all ones. With
+        a batch, also ``rows``: the rows of X that step k saw, counted from 0, and −1 at step 0.
     :param engine: ``"numpy"``, ``"numba"``, or ``"auto"``, which compiles only for long runs.
     :param chunks: sizes along ``seed``, ``p`` or ``alpha``, for a lazy dataset backed by Dask.
-    :returns: ``beta``; ``target``, each seed's own minimiser :math:`\tilde\beta` (least squares
-        in the simplified scheme); ``sq_error``, :math:`\|\beta_k - \tilde\beta\|^2`; and
-        ``diverged``, true for a chain that overflowed, whose ``beta`` and ``sq_error`` become inf.
+    :returns: ``beta``; ``target``, each seed's own minimiser :math:`\tilde\beta` (with any weight
+        decay; least squares in the simplified scheme); ``sq_error``,
+        :math:`\|\beta_k - \tilde\beta\|^2`; and ``diverged``, true for a chain that overflowed,
+        whose ``beta`` and ``sq_error`` become inf.
 
     >>> import droplab as dl
     >>> run = dl.simulate(dl.examples.two_features(), p=0.8, alpha=[0.1, 50], steps=200, seeds=30)
@@ -62,53 +74,89 @@ def simulate(
     >>> run.diverged.sum("seed").values.tolist()
     [0, 30]
     """
-    grid = Grid(problem, p, alpha, steps, seeds)
-    scheme, engine = choose("scheme", scheme, SCHEMES), choose("engine", engine, ENGINES)
-    start = coefficients("start", start, problem.features)
+    grid = Grid(problem, p, alpha, steps, seeds, scheme=scheme, optimizer=optimizer, masks=masks)
+    engine, start = (
+        choose("engine", engine, ENGINES),
+        coefficients("start", start, problem.features),
+    )
     average, keep_masks = flag("average", average), flag("keep_masks", keep_masks)
+    if keep_masks and np.ndim(grid.optimizer.batch):
+        raise ValueError(
+            f"keep_masks=True cannot go with a sweep over batch={list(grid.optimizer.batch)}, "
+            "since each size has rows of its own. Make one call for each batch."
+        )
     sizes = None if chunks is None else _chunk_sizes(chunks, grid)
-    _require_memory(grid, sizes, scheme, keep_masks)
+    _require_memory(grid, sizes, keep_masks)
 
     with reporting(flag("progress", progress)):
-        regression = Regression(problem, scheme == "per_row")
-        if regression.rank < problem.d and (1 in grid.p or scheme == "simplified"):
-            warnings.warn(
-                f"X has rank {regression.rank} but {problem.d} features, so least squares has no "
-                "unique solution. target is the one with the smallest ‖√Diag(G) β‖, and the "
-                "iterates may settle on another.",
-                stacklevel=2,
-            )
-        ensemble = Ensemble(
-            regression, scheme, grid.p, grid.alpha, grid.steps, grid.seeds, start, average
-        )
-        chains = choose_engine(engine, ensemble)
+        ensembles = _ensembles(grid, start, average)
+        chains = choose_engine(engine, ensembles)
         if sizes is None:
-            arrays = run(ensemble, chains, chains.threads)
-            arrays |= {"mask": masks(ensemble)} if keep_masks else {}
+            arrays = _eager_run(ensembles, chains, keep_masks)
         else:
             from droplab.simulation.lazy import lazy_run
 
-            arrays = lazy_run(ensemble, chains, sizes, keep_masks)
+            arrays = lazy_run(ensembles, chains, sizes, keep_masks)
 
-    iterate = "averaged iterate" if average else "iterate βₖ"
-    overflowed = arrays["sq_error"].max(axis=2) == np.inf
-    variables = {
-        "beta": ("p alpha step seed feature", arrays["beta"], iterate),
-        "target": ("p seed feature", arrays["target"], "minimiser β̃"),
-        "sq_error": ("p alpha step seed", arrays["sq_error"], "squared distance to the minimiser"),
-        "diverged": ("p alpha seed", overflowed, "chain overflowed"),
+    # Weight decay runs fastest among the optimisers, and is all of them that moves the target.
+    arrays["target"] = arrays["target"][:, : np.size(grid.optimizer.weight_decay)]
+    arrays["diverged"] = arrays["sq_error"].max(axis=3) == np.inf
+    described = {
+        "beta": (
+            "p alpha optimizer step seed feature",
+            "averaged iterate" if average else "iterate βₖ",
+        ),
+        "target": ("p weight_decay seed feature", "minimiser β̃"),
+        "sq_error": ("p alpha optimizer step seed", "squared distance to the minimiser"),
+        "diverged": ("p alpha optimizer seed", "chain overflowed"),
+        "mask": (f"p step seed {'row ' * ensembles[0].per_row}feature", "mask Dₖ"),
+        "rows": ("step seed row", "row of X in the batch"),
     }
-    if keep_masks:
-        variables["mask"] = (
-            f"p step seed {'row ' * ensemble.per_row}feature",
-            arrays["mask"],
-            "mask Dₖ",
-        )
+    variables = {
+        name: (dims, arrays[name], long_name)
+        for name, (dims, long_name) in described.items()
+        if name in arrays
+    }
     return grid.label(variables, scheme=scheme, average=average, start=start, engine=chains.name)
+
+
+def _ensembles(grid: Grid, start: Array, average: bool) -> list[Ensemble]:
+    first, d = grid.trainings[0], grid.problem.d
+    regression = Regression(grid.problem, first.scheme == "per_row" or bool(first.optimizer.batch))
+    unpenalised = (1 in grid.p or not first.regularises) and not np.all(grid.optimizer.weight_decay)
+    if regression.rank < d and unpenalised:
+        warnings.warn(
+            f"X has rank {regression.rank} but {d} features, so least squares has no unique "
+            "solution. target is the one with the smallest ‖√Diag(G) β‖, and the iterates may "
+            "settle on another.",
+            stacklevel=3,
+        )
+    law = first.masks
+    quantiles = tabulate(law.distribution, law.mean, law.std) if law else None
+    return [
+        Ensemble(
+            regression, training, quantiles, grid.p, alpha, grid.steps, grid.seeds, start, average
+        )
+        for training, alpha in zip(grid.trainings, grid.alphas, strict=True)
+    ]
+
+
+def _eager_run(ensembles: list[Ensemble], chains: type[Chains], keep_masks: bool) -> dict[str, Any]:
+    first = ensembles[0]
+    steps = len(first.seeds) * int(first.steps[-1])
+    with Progress("simulating", len(ensembles) * steps) as bar:
+        arrays: dict[str, Any] = run(ensembles, chains, chains.threads, bar.advance)
+    if keep_masks:
+        with Progress("drawing masks", steps * (2 if first.batch else 1)) as bar:
+            arrays["mask"] = kept_masks(first, bar.advance)
+            if first.batch:
+                arrays["rows"] = kept_rows(first, bar.advance)
+    return arrays
 
 
 def _chunk_sizes(chunks: Any, grid: Grid) -> dict[str, int]:
     sizes = {"p": grid.shape[0], "alpha": grid.shape[1], "seed": grid.shape[3]}
+    sizes |= dict.fromkeys(SWEPT, 1)  # optimisers share no work, so each has its own chunks anyway
     if not isinstance(chunks, Mapping):
         raise TypeError(f"chunks={chunks!r} names no dimension; pass, say, {{'seed': 4096}}.")
     for dim, size in chunks.items():
@@ -128,20 +176,26 @@ def _chunk_sizes(chunks: Any, grid: Grid) -> dict[str, int]:
     return sizes
 
 
-def _require_memory(
-    grid: Grid, chunk: Mapping[str, int] | None, scheme: str, keep_masks: bool
-) -> None:
+def _require_memory(grid: Grid, chunk: Mapping[str, int] | None, keep_masks: bool) -> None:
     P, A, K, S = grid.shape
-    n, d = grid.problem.X.shape
-    labels = 8 * K + 32 * S
+    T, (n, d), training = len(grid.trainings), grid.problem.X.shape, grid.trainings[0]
+    points, labels = T * prod(grid.shape), 8 * K + 32 * S
     if chunk is not None:
-        P, A, S = chunk["p"], chunk["alpha"], chunk["seed"]
-    size = labels + 8 * P * S * (A * K * (d + 1) + d) + 40 * P * A * d * min(S, 64)
+        P, A, S, T = chunk["p"], chunk["alpha"], chunk["seed"], 1
+    batch = int(np.max(grid.optimizer.batch or 0))
+    rows_drawn = n if batch and grid.optimizer.sampling == "epochs" else batch
+    working = (40 * P * A * d + 20 * rows_drawn) * min(S, BLOCK)
+    size = labels + working + 8 * T * P * S * (A * K * (d + 1) + d)
     if keep_masks:
-        size += P * K * S * d * (n if scheme == "per_row" else 1)
+        entries = d * ((batch or n) if training.scheme == "per_row" else 1)
+        size += (
+            K
+            * S
+            * (P * entries * (8 if training.masks or grid.problem.has_bias else 1) + 8 * batch)
+        )
     remedy = f"{FEWER_STEPS}, {'leave out keep_masks, ' * keep_masks}or "
     if chunk is None:
         remedy += "pass chunks={'seed': 4096} to compute it piece by piece."
     else:
         remedy = f"That is for one chunk and the labels. {remedy}choose smaller chunks."
-    grid.require_memory(size / prod(grid.shape), remedy)
+    grid.require_memory(size / points, remedy)

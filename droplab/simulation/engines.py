@@ -1,6 +1,8 @@
 """Choose between the NumPy engine and the compiled one."""
 
-from importlib.util import find_spec
+import re
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,22 +12,41 @@ from droplab.streams import BLOCK
 
 ENGINES = {name: name for name in ("auto", "numpy", "numba")}
 COMPILE_SECONDS = 2.0
+OLDEST_NUMBA = (0, 61)
 
 
-def choose_engine(name: str, ensemble: Ensemble) -> type[Chains]:
-    """The choice depends on the ensemble alone, so repeating a call repeats its every digit."""
-    if name == "numba" and not find_spec("numba"):
+def choose_engine(name: str, ensembles: Sequence[Ensemble]) -> type[Chains]:
+    """The choice depends on the call alone, so repeating a call repeats its every digit."""
+    first = ensembles[0]
+    if name == "numba" and (obstacle := _numba_obstacle()):
         raise ValueError(
-            "engine='numba' needs Numba, which is not installed. Install droplab's extra 'fast' "
-            "(or pip install numba), or pass engine='auto'."
+            f"engine='numba' needs Numba 0.61 or newer, {obstacle}. Install droplab's extra 'fast' "
+            "(or pip install --upgrade numba), or pass engine='auto'."
         )
-    if name == "auto" and _seconds_saved(ensemble) > COMPILE_SECONDS:
-        name = "numba" if find_spec("numba") else "numpy"
-    if name != "numba" or _blas_is_faster(ensemble):
+    if name == "numba" and first.quantiles:
+        warnings.warn(
+            "engine='numba' has kernels for Bernoulli masks only, so NumPy runs these chains. "
+            "Pass engine='auto' to be spared this warning.",
+            stacklevel=3,
+        )
+    if name == "numpy" or first.quantiles or _blas_is_faster(first):
+        return NumpyChains
+    if name == "auto" and (
+        sum(map(_seconds_saved, ensembles)) <= COMPILE_SECONDS or _numba_obstacle()
+    ):
         return NumpyChains
     from droplab.simulation.numba_engine import NumbaChains
 
     return NumbaChains
+
+
+def _numba_obstacle() -> str | None:
+    try:
+        import numba
+    except ImportError as error:  # also what an old Numba raises beside a newer NumPy
+        return f"which cannot be imported ({error})"
+    version = tuple(map(int, re.findall(r"\d+", numba.__version__)[:2]))
+    return f"but {numba.__version__} is installed" if version < OLDEST_NUMBA else None
 
 
 def _blas_is_faster(ensemble: Ensemble) -> bool:
@@ -36,16 +57,9 @@ def _blas_is_faster(ensemble: Ensemble) -> bool:
 
 def _seconds_saved(ensemble: Ensemble) -> float:
     """A rough estimate for one core. The kernel pays for every seed of a block, wanted or not."""
-    blocks = 1 + int(np.count_nonzero(np.diff(np.sort(ensemble.seeds) // BLOCK)))
-    words = ensemble.entries
-    numpy = 5e-6 + words * (
-        blocks * BLOCK * 1e-9 + ensemble.alpha.size * len(ensemble.seeds) * 3e-9
-    )
-    kernel = words * blocks * BLOCK * (0.3e-9 + ensemble.alpha.size * 0.5e-9)
-    idle = (
-        (blocks * BLOCK - len(ensemble.seeds))
-        * ensemble.alpha.size
-        * ensemble.multiply_adds
-        * 5e-11
-    )
+    lanes = BLOCK * (1 + int(np.count_nonzero(np.diff(np.sort(ensemble.seeds) // BLOCK))))
+    cells, seeds, entries = ensemble.alpha.size, len(ensemble.seeds), ensemble.entries
+    numpy = 5e-6 + entries * (lanes * 1e-9 + cells * seeds * 3e-9)
+    kernel = entries * lanes * (0.3e-9 + cells * 0.5e-9)
+    idle = (lanes - seeds) * (cells * ensemble.multiply_adds * 5e-11 + (ensemble.batch or 0) * 2e-8)
     return int(ensemble.steps[-1]) * (numpy - kernel - idle)

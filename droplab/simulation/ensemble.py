@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from droplab.arguments import Array, Integers
+from droplab.simulation.quantiles import Quantiles
 from droplab.simulation.regression import Regression, Sample
+from droplab.training import Training
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """One chain for each (p, alpha, seed), recorded at `steps`."""
+    """One way to train, and a chain for each (p, alpha, seed), recorded at `steps`."""
 
     regression: Regression
-    scheme: str
+    training: Training
+    quantiles: Quantiles | None  #: of the training's law of masks
     p: Array  #: (p,)
     alpha: Array  #: (p, alpha)
     steps: Integers  #: in rising order
@@ -25,17 +28,25 @@ class Ensemble:
 
     @property
     def per_row(self) -> bool:
-        return self.scheme == "per_row"
+        return self.training.scheme == "per_row"
 
     @property
-    def drops_weights(self) -> bool:
-        """The simplified scheme masks only the gradient, and so heads for least squares."""
-        return self.scheme != "simplified"
+    def batch(self) -> int | None:
+        return self.training.optimizer.batch
 
     @property
     def rows_visited(self) -> int:
         """By one step; 0 if XᵀX and XᵀY are all that it needs."""
-        return len(self.regression.X) * self.per_row
+        return self.batch or self.regression.n * self.per_row
+
+    @property
+    def decay(self) -> Array:
+        """For each p, the multiple of β that weight decay takes from the direction of descent."""
+        return self.p**2 * self.training.penalty(self.regression.n)
+
+    @property
+    def mask_dtype(self) -> type:
+        return float if self.quantiles or self.regression.has_bias else bool
 
     @property
     def mask_shape(self) -> tuple[int, ...]:
@@ -75,8 +86,9 @@ class Chains(ABC):
     def __init__(self, ensemble: Ensemble, seeds: Integers, sample: Sample) -> None: ...
 
     @abstractmethod
-    def advance(self, keep: NDArray[np.bool_]) -> Array:
+    def advance(self, keep: NDArray[np.bool_], multipliers: Array) -> Array:
         """Take a step for each entry of `keep`, and return (kept step, p, alpha, feature, seed).
 
-        These are the iterates or, for an average, their running sums.
+        These are the iterates or, for an average, their running sums. `multipliers` holds the
+        schedule's values.
         """

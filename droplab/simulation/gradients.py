@@ -9,9 +9,10 @@ from itertools import repeat
 import numpy as np
 
 from droplab.arguments import Array, Integers
-from droplab.simulation.draws import Masks
+from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Ensemble
 from droplab.simulation.regression import Sample
+from droplab.streams import Words
 
 
 class Gradients:
@@ -22,6 +23,8 @@ class Gradients:
     ) -> None:
         self._ensemble, self._sample = ensemble, sample
         self._masks = Masks(ensemble, seeds)
+        self._batches = Batches(ensemble, seeds) if ensemble.batch else None
+        self._drops_weights = ensemble.training.regularises
         rows = ensemble.rows_visited
         self._pieces = [slice(i, min(i + rows_at_once, rows)) for i in range(0, rows, rows_at_once)]
 
@@ -29,31 +32,37 @@ class Gradients:
         """A new array for each of the next `count` steps, at whatever `beta` then holds."""
         if not self._pieces:
             for mask in self._masks.read(count, self._ensemble.mask_shape)[:, :, None]:
-                yield self._through_gram(mask.astype(float), beta)
+                yield self._through_gram(mask.astype(float, copy=False), beta)
             return
-        for masks in self._masks_of_pieces(count):
-            parts = map(self._row_by_row, self._pieces, masks, repeat(beta))
-            yield sum(parts, next(parts))
+        batches = self._batches.read(count) if self._batches else repeat(None, count)
+        for batch, masks in zip(batches, self._masks_of_pieces(count), strict=True):
+            rows = self._pieces if batch is None else [batch[piece] for piece in self._pieces]
+            parts = map(self._row_by_row, rows, masks, repeat(beta))
+            descent = sum(parts, next(parts))
+            if batch is not None:
+                descent *= self._ensemble.regression.n / len(batch)
+            yield descent
 
     def _through_gram(self, mask: Array, beta: Array) -> Array:
         """DXᵀ(Y − XDβ), or DXᵀ(Y − Xβ) in the simplified scheme."""
-        result = self._sample.gram_times(mask * beta if self._ensemble.drops_weights else beta)
+        result = self._sample.gram_times(mask * beta if self._drops_weights else beta)
         np.subtract(self._sample.XtY[None, None], result, out=result)
         result *= mask
         return result
 
-    def _row_by_row(self, rows: slice, mask: Array, beta: Array) -> Array:
-        """Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ), with `mask` as (p, row, feature, seed)."""
-        dropped = mask.astype(float) * self._sample.X[rows, :, None]
-        residuals = self._sample.Y[rows] - np.einsum("pijs,pajs->pais", dropped, beta)
+    def _row_by_row(self, rows: slice | Words, mask: Array, beta: Array) -> Array:
+        """Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ), with `mask` as (p, row or 1, feature, seed)."""
+        X, Y = self._sample.rows(rows)
+        dropped = np.multiply(mask.astype(float, copy=False), X, order="C")
+        residuals = Y - np.einsum("pijs,pajs->pais", dropped, beta)
         return np.einsum("pijs,pais->pajs", dropped, residuals)
 
     def _masks_of_pieces(self, count: int) -> Iterator[Iterator[Array]]:
         """For each step, the masks of its pieces. Those of many rows are drawn only when needed."""
-        shape = self._ensemble.mask_shape
-        if len(self._pieces) == 1:
-            yield from map(repeat, self._masks.read(count, shape))
-            return
-        shapes = [(piece.stop - piece.start, shape[-1]) for piece in self._pieces]
-        for _ in range(count):
-            yield (self._masks.read(1, shape)[0] for shape in shapes)
+        d = len(self._ensemble.start)
+        shapes = [(piece.stop - piece.start, d) for piece in self._pieces]
+        if not self._ensemble.per_row:
+            shapes = [(1, d)]
+        if len(shapes) == 1:
+            return map(repeat, self._masks.read(count, shapes[0]))
+        return ((self._masks.read(1, shape)[0] for shape in shapes) for _ in range(count))

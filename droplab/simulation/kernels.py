@@ -1,7 +1,8 @@
 """The compiled loops. A vector holds a group of 32 seeds, and four generators step side by side.
 
-`beta` and `total` are (group, cell, feature, lane), where a cell is one (p, alpha). `slots` gives
-each step's place in `kept`, or -1. One draw of words serves every cell.
+`beta`, `velocity` and `total` are (group, cell, feature, lane), where a cell is one (p, alpha).
+`slots` gives each step's place in `kept`, or -1. One draw of words serves every cell. What a run
+does without is None, and Numba then compiles a kernel that leaves it out.
 """
 
 from typing import Any
@@ -14,6 +15,7 @@ from droplab.streams import BLOCK
 GROUPS = BLOCK // SEEDS  #: in one block
 # Without _nrt=False, Numba counts references to arrays in the innermost loops.
 compiled = njit(nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
+inlined = njit(forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 @compiled
@@ -34,8 +36,25 @@ def draw(states: Any, block: int, raw: Any, count: int) -> None:
     store(states, (3, block), counter)
 
 
-@njit(inline="always")
-def _record(value: Any, at: Any, beta: Any, total: Any, kept: Any, slot: int) -> None:
+@inlined
+def _dropped(value: Any, words: Any, at: Any, largest: Any, bias: Any, cell: int, last: Any) -> Any:
+    """`value` times a mask entry. If there is a bias, the last feature's is `bias[cell]`."""
+    if bias is not None and last:
+        return value * bias[cell]
+    return masked(value, load(words, at), largest)
+
+
+@inlined
+def _update(
+    descent: Any, at: Any, rate: float, beta: Any, velocity: Any, momentum: float, decay: Any,
+    total: Any, kept: Any, slot: int,
+) -> None:  # fmt: skip
+    """The optimiser's step for one feature, and its record."""
+    value = load(beta, at)
+    if velocity is not None:
+        descent = load(velocity, at) * momentum + (descent - value * decay[at[1]])
+        store(velocity, at, descent)
+    value = value + descent * rate
     store(beta, at, value)
     if len(total):
         value = value + load(total, at)
@@ -45,11 +64,13 @@ def _record(value: Any, at: Any, beta: Any, total: Any, kept: Any, slot: int) ->
 
 
 @compiled
-def feature_masks(
-    states: Any, raw: Any, words: Any, largest: Any, alpha: Any, beta: Any, total: Any,
-    slots: Any, kept: Any, weights: Any, gram: Any, XtY: Any, drop_weights: bool,
+def through_gram(
+    states: Any, raw: Any, words: Any, largest: Any, bias: Any,
+    alpha: Any, beta: Any, velocity: Any, momentum: float, decay: Any, total: Any,
+    multipliers: Any, slots: Any, kept: Any,
+    weights: Any, gram: Any, XtY: Any, drop_weights: bool,
 ) -> None:  # fmt: skip
-    """β += αD(XᵀY − XᵀX w), where w is Dβ with `drop_weights` and otherwise β."""
+    """Descend along D(XᵀY − XᵀX w), where w is Dβ with `drop_weights` and otherwise β."""
     groups, cells, d, _ = beta.shape
     span = len(raw) // d
     for block in range(0, states.shape[1], GENERATORS):
@@ -59,59 +80,94 @@ def feature_masks(
             for group in range(block * GROUPS, min((block + GENERATORS) * GROUPS, groups)):
                 column = group * SEEDS - block * BLOCK
                 for cell in range(cells):
-                    limit, rate = largest[cell], alpha[cell]
+                    limit = largest[cell]
                     for step in range(count):
-                        slot = slots[first + step]
+                        slot, rate = slots[first + step], alpha[cell] * multipliers[first + step]
                         for j in range(d):
-                            value = load(beta, (group, cell, j, 0))
+                            value, word = load(beta, (group, cell, j, 0)), (step * d + j, column)
                             if drop_weights:
-                                value = masked(value, load(words, (step * d + j, column)), limit)
+                                value = _dropped(value, words, word, limit, bias, cell, j == d - 1)
                             store(weights, (j, 0), value)
                         for i in range(d):
-                            descent = load(XtY, (group, i, 0))
+                            value, word = load(XtY, (group, i, 0)), (step * d + i, column)
                             for j in range(d):
-                                descent = descent - load(weights, (j, 0)) * gram[i, j]
-                            descent = masked(descent, load(words, (step * d + i, column)), limit)
+                                value = value - load(weights, (j, 0)) * gram[i, j]
+                            value = _dropped(value, words, word, limit, bias, cell, i == d - 1)
                             at = (group, cell, i, 0)
-                            _record(load(beta, at) + descent * rate, at, beta, total, kept, slot)
+                            _update(
+                                value, at, rate, beta, velocity, momentum, decay, total, kept, slot
+                            )
+
+
+@inlined
+def _pick(X: Any, Y: Any, batch: Any, first: int, count: int, group: int, picked: Any) -> None:
+    """Copy each seed's own rows of X, and of Y after them, into lanes."""
+    d = X.shape[1]
+    for place in range(count):
+        for position in range(SEEDS):
+            seed = group * SEEDS + position
+            row = batch[first + place, seed]
+            for j in range(d):
+                picked[place, j, position] = X[row, j]
+            picked[place, d, position] = Y[row, min(seed, Y.shape[1] - 1)]
 
 
 @compiled
-def row_masks(
-    states: Any, raw: Any, words: Any, largest: Any, alpha: Any, beta: Any, total: Any,
-    slots: Any, kept: Any, descent: Any, X: Any, Y: Any,
+def row_by_row(
+    states: Any, raw: Any, words: Any, largest: Any, bias: Any,
+    alpha: Any, beta: Any, velocity: Any, momentum: float, decay: Any, total: Any,
+    multipliers: Any, slots: Any, kept: Any,
+    descent: Any, picked: Any, X: Any, Y: Any, per_row: bool, batches: Any,
 ) -> None:  # fmt: skip
-    """β += α Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ). `descent` is zero before and after."""
+    """Descend along (n/b) Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ). `descent` is zero before and after."""
     groups, cells, d, _ = beta.shape
-    span = len(raw) // d
+    span, size = len(raw) // d, len(X) if batches is None else batches.shape[1]
     for block in range(0, states.shape[1], GENERATORS):
         here = range(block * GROUPS, min((block + GENERATORS) * GROUPS, groups))
-        for slot in slots:
-            for first in range(0, len(X), span):
-                count = min(span, len(X) - first)
-                draw(states, block, raw, count * d)
+        for step in range(len(slots)):
+            for first in range(0, size, span):
+                count = min(span, size - first)
+                if per_row or first == 0:
+                    draw(states, block, raw, count * d if per_row else d)
                 for group in here:
                     column = group * SEEDS - block * BLOCK
+                    if batches is not None:
+                        _pick(X, Y, batches[step], first, count, group, picked)
                     for cell in range(cells):
                         limit = largest[cell]
-                        for row in range(first, first + count):
-                            word = (row - first) * d
-                            if Y.shape[1] == 1:
+                        for place in range(count):
+                            row, offset = first + place, place * d * per_row
+                            if batches is not None:
+                                residual = load(picked, (place, d, 0))
+                            elif Y.shape[1] == 1:
                                 residual = full(Y[row, 0])
                             else:
                                 residual = load(Y, (row, group * SEEDS))
                             for j in range(d):
-                                value = load(beta, (group, cell, j, 0))
-                                value = masked(value, load(words, (word + j, column)), limit)
-                                residual = residual - value * X[row, j]
+                                x = (
+                                    full(X[row, j])
+                                    if batches is None
+                                    else load(picked, (place, j, 0))
+                                )
+                                value, word = load(beta, (group, cell, j, 0)), (offset + j, column)
+                                value = _dropped(value, words, word, limit, bias, cell, j == d - 1)
+                                residual = residual - value * x
                             for j in range(d):
-                                value = masked(residual, load(words, (word + j, column)), limit)
-                                at = (group, cell, j, 0)
-                                store(descent, at, load(descent, at) + value * X[row, j])
+                                x = (
+                                    full(X[row, j])
+                                    if batches is None
+                                    else load(picked, (place, j, 0))
+                                )
+                                at, word = (group, cell, j, 0), (offset + j, column)
+                                value = _dropped(
+                                    residual, words, word, limit, bias, cell, j == d - 1
+                                )
+                                store(descent, at, load(descent, at) + value * x)
             for group in here:
                 for cell in range(cells):
+                    slot, rate = slots[step], alpha[cell] * multipliers[step]
                     for j in range(d):
                         at = (group, cell, j, 0)
-                        value = load(beta, at) + load(descent, at) * alpha[cell]
-                        _record(value, at, beta, total, kept, slot)
+                        value = load(descent, at) * (len(X) / size)
+                        _update(value, at, rate, beta, velocity, momentum, decay, total, kept, slot)
                         store(descent, at, full(0.0))

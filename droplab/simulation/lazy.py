@@ -1,6 +1,8 @@
-"""An ensemble as Dask arrays. Each chunk is a small one of its own, and can run anywhere."""
+"""Ensembles as Dask arrays. Each chunk is a small ensemble, so it can run anywhere, twice."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from operator import itemgetter
 from typing import Any
@@ -8,54 +10,104 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from dask.callbacks import Callback
 
 from droplab.arguments import Array, Integers
-from droplab.progress import reporting
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.numpy_engine import NumpyChains
-from droplab.simulation.run import masks, run
+from droplab.simulation.run import kept_masks, kept_rows, run
+
+Ensembles = Sequence[Ensemble]
+
+
+class _Interrupts(Callback):
+    """Counts each Ctrl-C that ends a computation, since Dask leaves its threads running."""
+
+    count = 0
+
+    def _finish(self, graph: Any, state: Any, failed: bool) -> None:
+        self.count += failed and isinstance(sys.exception(), KeyboardInterrupt)
+
+
+_INTERRUPTS = _Interrupts()
+_INTERRUPTS.register()
+
+
+class _Watch:
+    """Called between bursts, it ends a chunk whose result nobody is waiting for any more."""
+
+    def __init__(self) -> None:
+        self._interrupts, self._task = _INTERRUPTS.count, None
+        if distributed := sys.modules.get("distributed"):
+            try:
+                worker = distributed.get_worker()
+            except ValueError:  # not on a cluster
+                return
+            self._task = worker.state.tasks.get(worker.get_current_task())
+
+    def __call__(self, steps_taken: int) -> None:
+        if _INTERRUPTS.count != self._interrupts or (
+            self._task and self._task.state == "cancelled"
+        ):
+            raise CancelledError
 
 
 def lazy_run(
-    ensemble: Ensemble, engine: type[Chains], chunks: Mapping[str, int], keep_masks: bool
+    ensembles: Ensembles, engine: type[Chains], chunks: Mapping[str, int], keep_masks: bool
 ) -> dict[str, Any]:
-    """The arrays of `run` and `masks`. Axes are p, a(lpha), k (step), s(eed), i (row), j."""
-    p = da.from_array(ensemble.p, chunks["p"]), "p"
-    alpha = da.from_array(ensemble.alpha, (chunks["p"], chunks["alpha"])), "pa"
-    seeds = da.from_array(ensemble.seeds, chunks["seed"]), "s"
+    """The arrays of `run`, `kept_masks` and `kept_rows`.
+
+    Axes are p, a(lpha), o(ptimiser), k (step), s(eed), i (row) and j (feature).
+    """
+    first = ensembles[0]
+    p = da.from_array(first.p, chunks["p"]), "p"
+    alphas = np.stack([ensemble.alpha for ensemble in ensembles], axis=-1)
+    alpha = da.from_array(alphas, (chunks["p"], chunks["alpha"], 1)), "pao"
+    cell = da.from_array(np.arange(len(ensembles)), 1), "o"
+    seeds = da.from_array(first.seeds, chunks["seed"]), "s"
     # The data enter the graph once, and not with every chunk.
-    common = dask.delayed(replace(ensemble, seeds=ensemble.seeds[:0]), traverse=False), None
-    sizes = {"k": len(ensemble.steps), "i": len(ensemble.regression.X), "j": len(ensemble.start)}
+    bare = _Cells(replace(ensemble, seeds=first.seeds[:0]) for ensemble in ensembles)
+    common = dask.delayed(bare, traverse=False), None
+    sizes = {"k": len(first.steps), "i": first.rows_visited, "j": len(first.start)}
 
     def array(function: Any, axes: str, *inputs: Any, dtype: Any = float) -> Any:
         new_axes = {axis: size for axis, size in sizes.items() if axis in axes}
         meta = np.empty((0,) * len(axes), dtype)
         return da.blockwise(function, axes, *inputs, new_axes=new_axes, meta=meta)
 
-    chains = array(_chains, "pas", *common, *p, *alpha, *seeds, engine, None, dtype=object), "pas"
+    chains = array(_chains, "paos", *common, *cell, *p, *alpha, *seeds, engine, None, dtype=object)
     arrays = {
-        "beta": array(itemgetter("beta"), "paksj", *chains),
-        "target": array(_target, "psj", *common, *p, *seeds),
-        "sq_error": array(itemgetter("sq_error"), "paks", *chains),
+        "beta": array(itemgetter("beta"), "paoksj", chains, "paos"),
+        "target": array(_target, "posj", *common, *cell, *p, *seeds),
+        "sq_error": array(itemgetter("sq_error"), "paoks", chains, "paos"),
     }
     if keep_masks:
-        axes = "pksij" if ensemble.per_row else "pksj"
-        arrays["mask"] = array(_masks, axes, *common, *p, *seeds, dtype=bool)
+        axes = "pksij" if first.per_row else "pksj"
+        arrays["mask"] = array(_masks, axes, *common, *p, *seeds, dtype=first.mask_dtype)
+        if first.batch:
+            arrays["rows"] = array(_rows, "ksi", *common, *seeds, dtype=np.int64)
     return arrays
 
 
-@reporting(False)
+class _Cells(tuple[Ensemble, ...]):
+    """A type that Dask does not look into."""
+
+
 def _chains(
-    ensemble: Ensemble, p: Array, alpha: Array, seeds: Integers, engine: type[Chains]
+    cells: Ensembles, cell: Integers, p: Array, alpha: Array, seeds: Integers, engine: type[Chains]
 ) -> Any:
-    return run(replace(ensemble, p=p, alpha=alpha, seeds=seeds), engine, threads=1)
+    chunk = replace(cells[cell.item()], p=p, alpha=alpha[..., 0], seeds=seeds)
+    return run([chunk], engine, 1, _Watch())
 
 
-def _target(ensemble: Ensemble, p: Array, seeds: Integers) -> Array:
-    no_steps = replace(ensemble, steps=np.zeros(1, int))
-    return _chains(no_steps, p, np.ones((len(p), 1)), seeds, NumpyChains)["target"]
+def _target(cells: Ensembles, cell: Integers, p: Array, seeds: Integers) -> Array:
+    starts = replace(cells[cell.item()], p=p, alpha=p[:, None], steps=np.zeros(1, int), seeds=seeds)
+    return run([starts], NumpyChains, 1, _Watch())["target"]
 
 
-@reporting(False)
-def _masks(ensemble: Ensemble, p: Array, seeds: Integers) -> Any:
-    return masks(replace(ensemble, p=p, seeds=seeds))
+def _masks(cells: Ensembles, p: Array, seeds: Integers) -> Any:
+    return kept_masks(replace(cells[0], p=p, seeds=seeds), _Watch())
+
+
+def _rows(cells: Ensembles, seeds: Integers) -> Any:
+    return kept_rows(replace(cells[0], seeds=seeds), _Watch())

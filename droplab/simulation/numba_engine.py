@@ -1,6 +1,7 @@
 """Advance chains with the compiled kernels, which run whole blocks of seeds."""
 
 import sys
+from functools import partial
 from math import prod
 
 import numba
@@ -9,13 +10,14 @@ from numpy.typing import NDArray
 
 from droplab.arguments import Array, Integers
 from droplab.simulation import kernels
-from droplab.simulation.draws import Masks
+from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.lanes import GENERATORS, SEEDS
 from droplab.simulation.regression import Sample
 from droplab.streams import BLOCK, initial_states, largest_kept
 
 WORDS_AT_ONCE = 64  #: for each seed: few enough to be still in the cache when they are used
+ROWS_AT_ONCE = 2**17  #: row numbers, which NumPy draws for the kernel
 WORK_AT_ONCE = 2**28  #: multiply-adds in one call of a kernel, which cannot be interrupted
 
 
@@ -33,7 +35,8 @@ class NumbaChains(Chains):
     def __init__(self, ensemble: Ensemble, seeds: Integers, sample: Sample) -> None:
         blocks, position = np.unique(seeds // BLOCK, return_inverse=True)
         # A big-endian processor stores the two words of each output the other way round.
-        columns = position * BLOCK + (seeds % BLOCK ^ (sys.byteorder == "big"))
+        swapped = sys.byteorder == "big"
+        columns = position * BLOCK + (seeds % BLOCK ^ swapped)
         lanes, d = len(blocks) * BLOCK, len(ensemble.start)
         self._columns = slice(len(seeds)) if (columns == np.arange(len(seeds))).all() else columns
         self._shape = (*ensemble.alpha.shape, d, lanes)
@@ -49,29 +52,45 @@ class NumbaChains(Chains):
         states = np.pad(states, ((0, -len(blocks) % GENERATORS), (0, 0))).T.copy()
         # Rows are padded, since a length that is a power of two crowds a few sets of the cache.
         words = _aligned(max(d, WORDS_AT_ONCE), GENERATORS * BLOCK // 2 + 16)
-        largest = np.repeat(largest_kept(ensemble.p), ensemble.alpha.shape[1])
+        optimizer = ensemble.training.optimizer
+        p, decay = np.repeat([ensemble.p, ensemble.decay], ensemble.alpha.shape[1], axis=1)
+        bias = p if ensemble.regression.has_bias else None
+        masks = states, words.view(np.uint64), words.view(np.uint32), largest_kept(p), bias
         beta = _aligned(lanes // SEEDS, ensemble.alpha.size, d, SEEDS)
         beta[...] = ensemble.start[:, None]
+        velocity = _aligned(*beta.shape) if optimizer.momentum or optimizer.weight_decay else None
         total = _aligned(len(beta) * ensemble.average, *beta.shape[1:])
-        random = states, words.view(np.uint64), words.view(np.uint32), largest
-        self._state = (*random, ensemble.alpha.flatten(), beta, total)
+        updates = ensemble.alpha.flatten(), beta, velocity, optimizer.momentum, decay, total
+        self._state = (*masks, *updates)
         self._data: tuple[Array | bool, ...]
-        if ensemble.per_row:
+        self._batches = None
+        if ensemble.batch:
+            every_lane = np.repeat(blocks * BLOCK, BLOCK) + (np.arange(lanes) % BLOCK ^ swapped)
+            self._batches = Batches(ensemble, every_lane)
+            self.burst = max(1, min(self.burst, ROWS_AT_ONCE // (ensemble.batch * lanes)))
+        if ensemble.rows_visited:
             X = sample.X.view()
             X.setflags(write=False)  # or Numba would compile again for a writable copy
             Y = sample.Y.copy() if sample.Y.shape[1] == 1 else in_lanes(sample.Y)
-            self._kernel, self._data = kernels.row_masks, (_aligned(*beta.shape), X, Y)
+            picked = _aligned(len(words) // d, d + 1, SEEDS)
+            self._kernel = kernels.row_by_row
+            self._data = (_aligned(*beta.shape), picked, X, Y, ensemble.per_row)
         else:
             XtY = _aligned(len(beta), d, SEEDS)
             XtY[...] = in_lanes(sample.XtY).reshape(d, -1, SEEDS).swapaxes(0, 1)
             gram = sample.gram_times(np.eye(d))
-            self._kernel = kernels.feature_masks
-            self._data = (_aligned(d, SEEDS), gram, XtY, ensemble.drops_weights)
+            self._kernel = kernels.through_gram
+            self._data = (_aligned(d, SEEDS), gram, XtY, ensemble.training.regularises)
 
-    def advance(self, keep: NDArray[np.bool_]) -> Array:
+    def advance(self, keep: NDArray[np.bool_], multipliers: Array) -> Array:
         count = np.count_nonzero(keep)
         kept = np.empty((count, prod(self._shape[:2]), *self._shape[2:]))
-        self._kernel(*self._state, np.where(keep, keep.cumsum() - 1, -1), kept, *self._data)
+        steps = multipliers, np.where(keep, keep.cumsum() - 1, -1), kept
+        kernel = partial(self._kernel, *self._state, *steps, *self._data)
+        if self._kernel is kernels.through_gram:
+            kernel()
+        else:
+            kernel(np.ascontiguousarray(self._batches.read(len(keep))) if self._batches else None)
         return kept.reshape(count, *self._shape)[..., self._columns]
 
 

@@ -36,13 +36,15 @@ class NumpyChains(Chains):
         words = len(ensemble.p) * ensemble.entries * len(seeds)
         self.burst = max(1, min(WORDS_AT_ONCE // words, 1024))
 
-    def advance(self, keep: NDArray[np.bool_]) -> Array:
+    def advance(self, keep: NDArray[np.bool_], multipliers: Array) -> Array:
         iterates = self._iterates
         kept = np.empty((np.count_nonzero(keep), *iterates.beta.shape))
         slots = iter(kept)
         descents = self._gradients.descents(iterates.beta, len(keep))
-        for descent, wanted in zip(descents, keep.tolist(), strict=True):
-            iterates.update(descent)
+        for descent, factor, wanted in zip(
+            descents, multipliers.tolist(), keep.tolist(), strict=True
+        ):
+            iterates.update(descent, factor)
             if wanted:
                 next(slots)[...] = iterates.reported
         return kept

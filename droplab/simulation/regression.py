@@ -1,31 +1,46 @@
 """The data that chains run on: each seed's response, and the minimiser that belongs to it."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from droplab.arguments import Array, Integers
 from droplab.problem import Problem
-from droplab.streams import noise
+from droplab.streams import Words, noise
 
 
-class Sample(NamedTuple):
+@dataclass
+class Sample:
     """The design, and the responses of some seeds."""
 
     X: Array
     gram: Array | None  #: None where two products with X cost less
     Y: Array  #: (row, seed), or one column that all seeds share
-    XtY: Array  #: (feature, seed)
+    seeds: int
+
+    @cached_property
+    def XtY(self) -> Array:
+        """(feature, seed)"""
+        return self.X.T @ self.Y + np.zeros(self.seeds)
 
     def gram_times(self, weights: Array) -> Array:
         return self.X.T @ (self.X @ weights) if self.gram is None else self.gram @ weights
+
+    def rows(self, rows: slice | Words) -> tuple[Array, Array]:
+        """X as (row, feature, seed) and Y as (row, seed), for a slice or each seed's batch."""
+        if isinstance(rows, slice):
+            return self.X[rows, :, None], self.Y[rows]
+        X = self.X.take(rows, axis=0).swapaxes(1, 2)
+        return X, self.Y.take(rows) if self.Y.shape[1] == 1 else np.take_along_axis(self.Y, rows, 0)
 
 
 class Regression:
     """What a run needs of a problem. It holds the n rows only if the run has to visit them."""
 
     def __init__(self, problem: Problem, needs_rows: bool) -> None:
-        self.sigma = problem.sigma
+        self.n, self.sigma, self.has_bias = problem.n, problem.sigma, problem.has_bias
         rows = problem.X, problem.mean_response
         self.X, self.y = rows if needs_rows or self.sigma else problem.reduced
         self.gram = problem.gram if problem.d <= problem.n else None
@@ -42,15 +57,37 @@ class Regression:
         Y = self.y[:, None]
         if self.sigma:
             Y = Y + self.sigma * noise(seeds, len(Y)).T
-        return Sample(self.X, self.gram, Y, self.X.T @ Y + np.zeros(len(seeds)))
+        return Sample(self.X, self.gram, Y, len(seeds))
 
-    def minimiser(self, sample: Sample, p: Array) -> Array:
-        """The β that minimises the mean of ‖Y − XDβ‖² over masks, as (p, feature, seed).
+    def minimiser(self, p: Array, ridge: float) -> Callable[[Sample], Array]:
+        """From a sample to the β that minimises E‖Y − XDβ‖² + ridge ‖pβ‖², as (p, feature, seed).
 
-        On columns of length 1 this is ridge regression, which shrinks each singular direction on
-        its own. Leaving out the null directions gives the shortest solution.
+        Without `ridge` or a bias this is ridge regression on columns of length 1, which shrinks
+        each singular direction on its own. Leaving out the null ones gives the shortest solution.
         """
-        projection = self._left.T @ (sample.Y if self.sigma else self._response)
         keep = p[:, None, None]
         gain = self._singular / (keep * self._singular**2 + (1 - keep))
-        return self._right.T @ (gain * projection) / self._lengths[:, None]
+        uneven = {
+            cell: self._penalised(p[cell], ridge)
+            for cell in range(len(p))
+            if ridge or (self.has_bias and p[cell] < 1)
+        }
+
+        def solve(sample: Sample) -> Array:
+            projection = self._left.T @ (sample.Y if self.sigma else self._response)
+            scaled = self._right.T @ (gain * projection)
+            for cell, solver in uneven.items():
+                scaled[cell] = solver @ projection
+            return scaled / self._lengths[:, None]
+
+        return solve
+
+    def _penalised(self, p: float, ridge: float) -> Array:
+        """The map from projected responses to the minimiser, with each penalty as one more row."""
+        from scipy.linalg import solve_triangular
+
+        d = len(self._lengths)
+        dropout = np.where(np.arange(d) < d - self.has_bias, (1 - p) / p, 0)
+        penalties = np.diag(np.sqrt(dropout + ridge / self._lengths**2))
+        orthogonal, triangle = np.linalg.qr(np.vstack([penalties, self._singular * self._right]))
+        return solve_triangular(triangle, orthogonal[d:].T) / p

@@ -1,7 +1,8 @@
-"""Run an ensemble: a tile of seeds at a time, in bursts of steps, storing only what is kept."""
+"""Run ensembles: a tile of seeds at a time, in bursts of steps, storing only what is kept."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -10,57 +11,86 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from droplab.arguments import Array, Integers
-from droplab.progress import Progress
-from droplab.simulation.draws import Masks
+from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Chains, Ensemble
+from droplab.simulation.regression import Sample
 from droplab.streams import BLOCK
 
 Tile = slice | Integers  #: positions in `ensemble.seeds`
+Report = Callable[[int], None]  #: hears of the steps in each burst, summed over seeds; it may raise
 
 
-def run(ensemble: Ensemble, engine: type[Chains], threads: int) -> dict[str, Array]:
-    """`beta`, `target` and `sq_error`, with their axes in the order of the dataset."""
-    shape = (*ensemble.alpha.shape, len(ensemble.steps), len(ensemble.seeds))
-    out: dict[str, Array] = {
-        "beta": np.empty((*shape, len(ensemble.start))),
-        "target": np.empty((shape[0], shape[3], len(ensemble.start))),
-        "sq_error": np.empty(shape),
-    }
-    work = ensemble.alpha.size * len(ensemble.seeds) * ensemble.multiply_adds
-    threads = min(threads, 1 + work // engine.work_per_thread)
-    tiles = _tiles(ensemble, engine.width(ensemble), threads)
-    jobs = (_run_tile(ensemble, engine, tile, out) for tile in tiles)
-    threads = min(threads, len(tiles))
-    with Progress("simulating", len(ensemble.seeds) * int(ensemble.steps[-1])) as progress:
-        for done in _side_by_side(jobs, threads) if threads > 1 else chain.from_iterable(jobs):
-            progress.advance(done)
-    return out
+def run(
+    ensembles: Sequence[Ensemble], engine: type[Chains], threads: int, report: Report
+) -> dict[str, Array]:
+    """`beta`, `target` and `sq_error` in the order of the dataset, with ensembles before steps."""
+    first = ensembles[0]
+    P, A, T, K, S = *first.alpha.shape, len(ensembles), len(first.steps), len(first.seeds)
+    beta, sq_error = np.empty((P, A, T, K, S, len(first.start))), np.empty((P, A, T, K, S))
+    target = np.empty((P, T, S, len(first.start)))
+    for cell, ensemble in enumerate(ensembles):
+        out = {
+            "beta": beta[:, :, cell],
+            "target": target[:, cell],
+            "sq_error": sq_error[:, :, cell],
+        }
+        p = ensemble.p if ensemble.training.regularises else np.ones(P)
+        minimiser = ensemble.regression.minimiser(p, ensemble.training.penalty(first.regression.n))
+        busy = min(threads, 1 + P * A * S * ensemble.multiply_adds // engine.work_per_thread)
+        tiles = _tiles(ensemble, engine.width(ensemble), busy)
+        jobs = map(partial(_run_tile, ensemble, engine, minimiser, out), tiles)
+        busy = min(busy, len(tiles))
+        for done in _side_by_side(jobs, busy) if busy > 1 else chain.from_iterable(jobs):
+            report(done)
+    return {"beta": beta, "target": target, "sq_error": sq_error}
 
 
-def masks(ensemble: Ensemble) -> NDArray[Any]:
+def kept_masks(ensemble: Ensemble, report: Report) -> NDArray[Any]:
     """The mask that made each kept iterate, as (p, step, seed, [row,] feature); ones at step 0."""
     shape = (len(ensemble.p), len(ensemble.steps), len(ensemble.seeds), *ensemble.mask_shape)
-    out: NDArray[Any] = np.ones(shape, bool)
-    burst = max(1, 2**14 // out[:, 0, 0].size)
-    with Progress("drawing masks", len(ensemble.seeds) * int(ensemble.steps[-1])) as progress:
-        for tile in _tiles(ensemble, BLOCK, 1):
-            seeds = ensemble.seeds[tile]
-            reader = Masks(ensemble, seeds)
-            for slots, keep in _bursts(ensemble.steps, burst, burst):
-                drawn = reader.read(len(keep), ensemble.mask_shape)[keep]
-                out[:, slots, tile] = np.moveaxis(drawn, (0, -1), (1, 2))
-                progress.advance(len(keep) * len(seeds))
+    out: NDArray[Any] = np.ones(shape, ensemble.mask_dtype)
+
+    def reader(seeds: Integers) -> Callable[[int], NDArray[Any]]:
+        return partial(Masks(ensemble, seeds).read, shape=ensemble.mask_shape)
+
+    _draw_again(ensemble, reader, np.moveaxis(out, (1, 2), (0, -1)), report)
     return out
+
+
+def kept_rows(ensemble: Ensemble, report: Report) -> Integers:
+    """The batch that made each kept iterate, as (step, seed, row); −1 at step 0."""
+    out = np.full((len(ensemble.steps), len(ensemble.seeds), ensemble.rows_visited), -1, np.int64)
+    _draw_again(ensemble, lambda seeds: Batches(ensemble, seeds).read, out.swapaxes(1, 2), report)
+    return out
+
+
+def _draw_again(
+    ensemble: Ensemble,
+    reader: Callable[[Integers], Callable[[int], NDArray[Any]]],
+    out: NDArray[Any],
+    report: Report,
+) -> None:
+    """Fill `out`, which is (step, ..., seed), so that no engine has to keep what it draws."""
+    burst = max(1, 2**14 // out[0, ..., 0].size)
+    for tile in _tiles(ensemble, BLOCK, 1):
+        seeds = ensemble.seeds[tile]
+        read = reader(seeds)
+        for slots, keep in _bursts(ensemble.steps, burst, burst):
+            out[slots, ..., tile] = read(len(keep))[keep]
+            report(len(keep) * len(seeds))
 
 
 def _run_tile(
-    ensemble: Ensemble, engine: type[Chains], tile: Tile, out: dict[str, Array]
+    ensemble: Ensemble,
+    engine: type[Chains],
+    minimiser: Callable[[Sample], Array],
+    out: dict[str, Array],
+    tile: Tile,
 ) -> Iterator[int]:
     """Fill one tile of `out`, pausing after each burst to tell how many steps were taken."""
     seeds = ensemble.seeds[tile]
     sample = ensemble.regression.sample(seeds)
-    p = ensemble.p if ensemble.drops_weights else np.ones_like(ensemble.p)
-    target = ensemble.regression.minimiser(sample, p)
+    target = minimiser(sample)
     out["target"][:, tile] = target.swapaxes(1, 2)
 
     @np.errstate(all="ignore")
@@ -84,10 +114,13 @@ def _run_tile(
     most_kept = max(
         1, chains.kept_at_once // (ensemble.alpha.size * len(ensemble.start) * len(seeds))
     )
+    taken = 0
     for slots, keep in _bursts(ensemble.steps, chains.burst, most_kept):
+        multipliers = ensemble.training.optimizer.multipliers(taken, taken + len(keep))
+        taken += len(keep)
         with np.errstate(all="ignore"):
             np.setbufsize(256)  # until the block ends; longer buffers copy whatever is broadcast
-            kept = chains.advance(keep)
+            kept = chains.advance(keep, multipliers)
         if len(kept):
             store(slots, kept)
         yield len(keep) * len(seeds)
@@ -110,7 +143,8 @@ def _tiles(ensemble: Ensemble, width: int, threads: int) -> list[Tile]:
     """Group the seeds by whole blocks, so that no words are drawn twice."""
     order = np.argsort(ensemble.seeds, kind="stable")
     firsts = np.flatnonzero(np.diff(ensemble.seeds[order] // BLOCK, prepend=-1))
-    if ensemble.regression.sigma:  # each seed holds a response of its own
+    shuffles = ensemble.batch and ensemble.training.optimizer.sampling == "epochs"
+    if ensemble.regression.sigma or shuffles:  # each seed holds a response or an order of its own
         width = min(width, 2**22 // len(ensemble.regression.X))
     blocks = max(1, min(width // BLOCK, -(-len(firsts) // threads)))
     tiles = np.split(order, firsts[blocks::blocks])

@@ -1,0 +1,96 @@
+"""Turn random words into draws from any law, at the speed of a table.
+
+SciPy's own `ppf` takes from 0.1 microseconds to several milliseconds for each draw.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from droplab.arguments import Array
+from droplab.streams import Words, uniforms
+
+CELLS = 2**16  #: a word's high half picks a cell of the table, and its low half a place in it
+TOLERANCE = 1e-6
+MOST_KNOTS = 2**12  #: a distribution function found by quadrature is too rough ever to settle
+_ENDS = uniforms(np.array([0, 2**32 - 1], np.uint32))
+
+
+class Quantiles:
+    """A law's quantile function, shifted and scaled to mean 0 and variance 1."""
+
+    def __init__(self, law: Any, mean: float, std: float) -> None:
+        from scipy.stats import rv_discrete
+
+        discrete = isinstance(getattr(law, "dist", law), rv_discrete)
+        self._inverse = _inverse_of_atoms(law) if discrete else _inverse_of_curve(law, mean, std)
+        self._mean, self._std = mean, std
+        first = np.arange(CELLS, dtype=np.uint32) * CELLS
+        self._left, middle, right = (
+            self._search(first + place) for place in (0, CELLS // 2, CELLS - 1)
+        )
+        self._slope = (right - self._left) / (CELLS - 1)
+        bent = abs(self._left + self._slope * (CELLS // 2) - middle) > TOLERANCE
+        self._slope[self._slope != 0 if discrete else bent] = np.nan
+
+    def __call__(self, words: Words) -> Array:
+        cells = (words >> 16).astype(np.intp)
+        values = self._slope.take(cells)
+        values *= words.astype(np.uint16)
+        values += self._left.take(cells)
+        unknown = np.flatnonzero(np.isnan(values))  # in the tails and at jumps
+        values.flat[unknown] = self._search(words.flat[unknown])
+        return values
+
+    def _search(self, words: Words) -> Array:
+        return (self._inverse(uniforms(words)) - self._mean) / self._std
+
+
+tabulate = lru_cache(maxsize=4)(Quantiles)
+
+
+def _inverse_of_atoms(law: Any) -> Callable[[Array], Array]:
+    family = getattr(law, "dist", law)
+    if hasattr(family, "xk"):  # made from a list of values
+        atoms, below = family.xk + (law.support()[0] - family.xk[0]), np.cumsum(family.pk)
+    else:
+        least, most = law.ppf(_ENDS)
+        if most - least > CELLS:
+            return law.ppf
+        atoms = least + np.arange(round(most - least) + 1)
+        below = np.fmax(law.cdf(atoms), law.cdf(atoms + 1e-9))  # a shift may round an atom down
+    return partial(np.interp, xp=np.repeat(below, 2)[:-1], fp=np.repeat(atoms, 2)[1:])
+
+
+def _inverse_of_curve(law: Any, mean: float, std: float) -> Callable[[Array], Array]:
+    """Split intervals until a monotone spline predicts the distribution function; invert that."""
+    from scipy.interpolate import PchipInterpolator
+
+    x = np.unique([*_walk_out(law, mean, -std), mean, *_walk_out(law, mean, std)])
+    u, unsettled = law.cdf(x), np.arange(len(x) - 1)
+    while len(unsettled) and len(x) < MOST_KNOTS:
+        middle = x[unsettled] + np.diff(x)[unsettled] / 3  # a cubic's error can vanish halfway
+        room = (x[unsettled] < middle) & (middle < x[unsettled + 1])
+        unsettled, middle = unsettled[room], middle[room]
+        exact = law.cdf(middle)
+        allowed = TOLERANCE * np.minimum(exact, 1 - exact) + _ENDS[0]
+        missed = abs(PchipInterpolator(x, u)(middle) - exact) > allowed
+        x, u = np.insert(x, unsettled + 1, middle), np.insert(u, unsettled + 1, exact)
+        parts = (unsettled + np.arange(len(unsettled)))[missed]
+        unsettled = np.union1d(parts, parts + 1)
+    dense = np.interp(np.arange(128 * (len(x) - 1) + 1) / 128, np.arange(len(x)), x)
+    return partial(np.interp, xp=np.maximum.accumulate(PchipInterpolator(x, u)(dense)), fp=dense)
+
+
+def _walk_out(law: Any, mean: float, stride: float) -> Iterator[float]:
+    """Ever wider steps into one tail, until no word reaches further or quadrature loses the law."""
+    left_over = 1.0
+    for x in np.clip(mean + stride * np.sinh(np.arange(1, 200) / 8), *law.support()):
+        tail = law.cdf(x) if stride < 0 else 1 - law.cdf(x)
+        if not tail <= left_over + TOLERANCE:
+            return
+        yield x
+        if (left_over := tail) <= _ENDS[0]:
+            return
