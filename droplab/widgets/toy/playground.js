@@ -366,14 +366,14 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
     ellipse(offset(mean), ...radii, Math.atan2(2 * xy, xx - yy) / 2);
     panel.paint("theory");
 
-    panel.dot(offset(ridge), "ridge", 5.5);
-    for (const [role, width] of [["paper", 4.5], ["target", 2.5]])
-      for (const s of [-4, 4]) panel.line([[tx - 4, ty - s], [tx + 4, ty + s]], role, { width });
     const trail = runs.trail.map(at);
     if (runs.k) trail.push(mix(trail.at(-2), trail.pop(), blend));
     panel.line(trail, "ink", { width: 1, alpha: 0.5 });
     panel.line(trail.slice(-2), "ink", { width: paused ? 2.5 : 1 });
-    panel.dot(trail.at(-1), "ink", 3.8);
+    panel.dot(offset(ridge), "ridge", 5);
+    for (const [role, width] of [["paper", 3.6], ["target", 2.2]])
+      for (const s of [-5, 5]) panel.line([[tx - 5, ty - s], [tx + 5, ty + s]], role, { width });
+    panel.dot(trail.at(-1), "ink", 3.5);
 
     const [sx, sy] = at(settings.start);
     panel.place([sx, sy]);
@@ -399,7 +399,7 @@ function decades({ floor, stable, forecast, settings }) {
 function drawError(panel, colors, runs, [low, high]) {
   const { left, right, top, bottom } = panel;
   const last = Math.max(HORIZON, runs.k);
-  const ticks = [0, 10, 100, 1000].filter((k) => last < 1e4 || k < 1000);
+  const ticks = last < 1e4 ? [0, 10, 100, 1000] : [0, 100, 1e4];
   const raised = (power) => [...`${power}`].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[digit] ?? "⁻").join("");
   const powers = multiples(low, high, Math.ceil(((high - low) * 24) / panel.height));
   const up = { scale: LINEAR, low, high, ticks: powers, write: (n) => (n ? `10${raised(n)}` : "1") };
@@ -419,7 +419,7 @@ function drawError(panel, colors, runs, [low, high]) {
     if (runs.stable && runs.floor) {
       const place = [right - 3, level + (level < top + 20 ? 12 : -11)];
       panel.text(`floor ${digits(runs.floor)}`, place, "target", "right", true);
-    } else panel.text("no floor", [right - 3, top + 8], "target", "right", true);
+    } else panel.text(runs.stable ? "no floor" : "diverges", [right - 3, top + 8], "target", "right", true);
     panel.text("step", [right - 3, bottom - 9], "faint", "right", true);
   });
 }
@@ -500,13 +500,18 @@ const MARKUP = `
   <details><summary>Show code</summary><pre></pre></details>`;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
+/** Change a text only if it differs, or a screen reader would say it again. */
+function write(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
 /** The book's colours, with the darkest lightened where the page's own text is light. */
 function palette(root, book) {
   const ink = getComputedStyle(root).color;
   const dark = +ink.match(/[\d.]+/g)[1] > 140;
-  const light = { faint: "#606873", paper: "#fff" };
+  const day = { faint: "#606873", paper: "#fff" };
   const night = { faint: "#A6ADB7", paper: "#16191d", theory: "#CFE0FF", bound: "#F08DB8" };
-  const colors = { ...book, ink, ...(dark ? { ...night, target: "#FF8534" } : light) };
+  const colors = { ...book, ink, ...(dark ? { ...night, target: "#FF8534" } : day) };
   for (const [role, color] of Object.entries(colors)) root.style.setProperty(`--${role}`, color);
   return colors;
 }
@@ -514,17 +519,21 @@ function palette(root, book) {
 /** Let the panel's handle be dragged, and nudged by arrow keys. */
 function draggable(panel, { move, nudge, hold = () => {}, release = () => {} }) {
   const area = panel.canvas.parentElement;
+  let grip = [0, 0]; // from the handle's centre to the finger, so that taking hold moves nothing
   const follow = ({ clientX, clientY }) => {
     const { x, y } = panel.canvas.getBoundingClientRect();
-    move(...panel.from(clientX - x, clientY - y));
+    move(...panel.from(clientX - x - grip[0], clientY - y - grip[1]));
   };
   area.onpointerdown = (event) => {
+    const { x, y, width, height } = panel.handle.getBoundingClientRect();
+    const gripped = event.target === panel.handle;
+    grip = gripped ? [event.clientX - x - width / 2, event.clientY - y - height / 2] : [0, 0];
     // A finger on a canvas that lets the page scroll only counts as a tap.
     const scrolls = getComputedStyle(event.target).touchAction !== "none";
     if (event.button || (event.pointerType === "touch" && scrolls)) return;
     area.setPointerCapture(event.pointerId);
     hold();
-    follow(event);
+    if (!gripped) follow(event);
   };
   area.onpointermove = (event) => area.hasPointerCapture(event.pointerId) && follow(event);
   area.onlostpointercapture = (event) => event.target === area && release();
@@ -545,10 +554,12 @@ function render({ model, el }) {
   const root = el.appendChild(document.createElement("div"));
   Object.assign(root, { className: "droplab-playground", innerHTML: MARKUP });
   Object.assign(root, { role: "group", ariaLabel: "Dropout playground" });
-  root.dataset.lmSuppressShortcuts = true; // or JupyterLab takes the arrow keys
+  root.onkeydown = (event) => {
+    // JupyterLab would take the arrows and Enter. It may keep such keys as Shift+Enter.
+    if (!(event.shiftKey || event.ctrlKey || event.metaKey)) event.stopPropagation();
+  };
   const find = (selector) => root.querySelector(selector);
   const control = (name) => find(`[name=${name}]`);
-  const write = (node, text) => node.textContent !== text && (node.textContent = text);
   const views = ["plane", "error", "phases"].map((name) => new Panel(find(`.dp-${name}`), [34, 20]));
   const [plane, error, diagram] = views;
 
@@ -566,6 +577,7 @@ function render({ model, el }) {
   const snap = (name, value, by = 0) => stops[name][nearest(name, value) + by] ?? value;
 
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
+  const night = matchMedia("(prefers-color-scheme: dark)");
   let runs, colors, columns, goal, view; // `view` eases to `goal`: the plane's frame, then decades
   let [playing, visible, holding, stale] = [!calm.matches, false, false, true];
   let wanted = playing ? 0 : SETTLED; // the step to show, unless the runs are lost before it
@@ -598,8 +610,9 @@ function render({ model, el }) {
   function frame(now) {
     const seconds = then ? Math.min((now - then) / 1000, 0.1) : 0;
     [request, then] = [0, now];
-    if (!plane.width || plane.width < 0) return;
+    if (!(plane.width > 0)) return; // hidden, or not yet laid out
     if (stale) replay();
+    colors ??= palette(root, book);
     blend += seconds * (playing ? runs.pace : 5);
     for (; playing && blend > 1; blend--) {
       if (runs.lost > 0.95) runs = new Runs(runs.settings, noise); // nothing left to see: again
@@ -637,10 +650,15 @@ function render({ model, el }) {
     wake();
   }
 
-  function refresh() {
-    if (!root.isConnected) return;
+  function recolor() {
+    [colors, diagram.fresh] = [undefined, false];
+    wake();
+  }
+
+  function resize() {
     for (const panel of views) panel.resize();
-    [colors, diagram.fresh] = [palette(root, book), false];
+    recolor();
+    if (!holding) [goal, view] = []; // frame the plane afresh for its new size
     cancelAnimationFrame(request);
     frame(then); // at once, since resizing has blanked the canvases
   }
@@ -655,7 +673,9 @@ function render({ model, el }) {
   draggable(plane, {
     move: moveStart,
     nudge: (...by) => moveStart(...model.get("start").map((value, i) => value + 0.1 * by[i])),
-    hold: () => (holding = true),
+    hold() {
+      holding = true; // the frame must not move under the finger
+    },
     release() {
       holding = false;
       if (playing) restart();
@@ -679,9 +699,13 @@ function render({ model, el }) {
     play(false);
   };
   calm.onchange = () => play(playing && !calm.matches);
-  root.ontransitionend = (event) => event.target === root && refresh(); // the theme has changed
+  night.onchange = recolor;
+  const themed = new MutationObserver(recolor); // JupyterLab and the site switch by an attribute
+  const attributeFilter = ["data-jp-theme-name", "data-theme", "theme", "class"];
+  for (const node of [document.documentElement, document.body])
+    themed.observe(node, { attributeFilter });
   for (const name of names) model.on(`change:${name}`, changed);
-  const sized = new ResizeObserver(refresh);
+  const sized = new ResizeObserver(resize);
   const seen = new IntersectionObserver((entries) => {
     visible = entries.at(-1).isIntersecting;
     wake();
@@ -692,7 +716,7 @@ function render({ model, el }) {
 
   return () => {
     visible = false;
-    for (const observer of [sized, seen]) observer.disconnect();
+    for (const observer of [themed, sized, seen]) observer.disconnect();
     for (const name of names) model.off(`change:${name}`, changed);
   };
 }

@@ -1,0 +1,247 @@
+"""The playground in Chromium: on its saved page, offline, and once in JupyterLab."""
+
+import itertools
+import re
+
+import lab
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import droplab as dl
+from droplab import widgets
+
+RUNS = "document.querySelector('.droplab-playground').runs"
+PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
+DEFAULTS = {"p": 0.7, "alpha": 0.4, "correlation": 0.5, "start": [0, 0], "average": False}
+#: Visit each address, and report what the page then holds.
+VISIT = f"""async addresses => {{
+    const seen = [];
+    for (const address of addresses) {{
+        history.replaceState(null, "", "#" + address);
+        dispatchEvent(new Event("hashchange"));
+        await new Promise(requestAnimationFrame);
+        const {{settings, target, floor, theorem, critical, mean, exact, dots}} = {RUNS};
+        const [sentence, code] = [".dp-sentence", "pre"].map(
+            part => document.querySelector(part).textContent);
+        seen.push({{
+            settings, target, floor, theorem, critical, mean, exact, sentence, code,
+            dots: dots.join(),
+        }});
+    }}
+    return seen;
+}}"""
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("playground") / "page.html"
+    widgets.playground().save(path)
+    return path.as_uri()
+
+
+@pytest.fixture
+def open_page(browser, saved):
+    """Open the saved page, paused unless told. It may neither fail nor ask for anything."""
+    pages, faults = [], []
+
+    def open_page(address="", **options):
+        page = browser.new_page(**{"reduced_motion": "reduce", "offline": True} | options)
+        pages.append(page)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("request", lambda asked: asked.url.startswith(saved) or faults.append(asked.url))
+        page.goto(f"{saved}#{address}")
+        page.wait_for_function(RUNS)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert faults == []
+
+
+def frames(page, count=2):
+    for _ in range(count):
+        page.evaluate("new Promise(requestAnimationFrame)")
+
+
+def settings(page):
+    frames(page)
+    return page.evaluate(f"{RUNS}.settings")
+
+
+def step(page):
+    frames(page)
+    return page.evaluate(f"{RUNS}.k")
+
+
+def swipe(page, target, across, down):
+    """Drag a real finger from the middle of an element."""
+    box, touch = target.bounding_box(), page.context.new_cdp_session(page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    for share in np.linspace(0, 1, 6):
+        finger = {"x": x + share * across, "y": y + share * down}
+        kind = "touchMove" if share else "touchStart"
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+        frames(page, 1)
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
+def test_its_target_floor_and_thresholds_are_droplabs(open_page):
+    grid = list(itertools.product([-0.99, 0, 0.3, 0.99], [0.05, 0.6, 1], [0.01, 0.9, 1.7]))
+    addresses = [f"correlation={c}&p={p}&alpha={alpha}" for c, p, alpha in grid]
+    for (c, p, alpha), seen in zip(grid, open_page().evaluate(VISIT, addresses), strict=True):
+        problem = dl.examples.two_features(c, observed=True)
+        edges = dl.stability(problem, p)
+        assert seen["target"] == pytest.approx(dl.estimators(problem, p).beta_tilde.values, 1e-9)
+        assert seen["floor"] == pytest.approx(dl.limit(problem, p, alpha).mse.item(), 1e-9, 1e-20)
+        for name in ("theorem", "critical", "mean"):
+            assert seen[name] == pytest.approx(edges[f"alpha_{name}"].item(), 1e-9)
+
+
+@pytest.mark.parametrize("average", [0, 1])
+def test_its_ellipse_is_droplabs_and_its_cloud_fills_it(open_page, average):
+    addresses = [
+        f"{setting}&start=-1,2&average={average}"
+        for setting in ("p=0.6&alpha=0.3&correlation=0.8", "p=0.3&alpha=0.05&correlation=-0.6")
+    ]
+    for seen in open_page().evaluate(VISIT, addresses):
+        exact = widgets.playground(**seen["settings"]).dataset.sel(step=seen["exact"]["k"])
+        (xx, xy, yy), centre = seen["exact"]["cov"], np.add(seen["target"], seen["exact"]["mean"])
+        np.testing.assert_allclose(centre, exact.beta_mean, 1e-9)
+        np.testing.assert_allclose([[xx, xy], [xy, yy]], exact.beta_cov, 1e-9)
+        assert seen["exact"]["error"] == pytest.approx(exact.mse.item(), 1e-9)
+        # In the ellipse's own units the cloud has mean 0 and covariance I, to four standard errors.
+        dots = np.array(seen["dots"].split(","), float).reshape(500, 2)
+        x, y = np.linalg.solve(np.linalg.cholesky(exact.beta_cov), (dots - centre).T)
+        for zero in (x, y, x * y, x**2 - 1, y**2 - 1):
+            assert abs(zero.mean()) < 4 * zero.std() / np.sqrt(500)
+
+
+def test_its_sentence_is_true_and_its_words_are_pythons(open_page):
+    claims = {
+        "p=0.7&alpha=0.5": "tends to a floor of 0.0637,",
+        "p=0.05&alpha=0.01&correlation=0.01": "tends to a floor of 0.000000",
+        "average=1&start=-1.5,2": "running averages tends to zero",
+        "p=1": "nothing is dropped, so the floor is 0",
+        "correlation=0": "no noise at the target, so the floor is 0",
+        "correlation=0&alpha=2": "exactly at the threshold of 2.00",
+        "p=1&alpha=1.25&correlation=0.6": "exactly at the threshold of 1.25",
+        "p=0.2&alpha=3": "past step size 1.89, yet the mean and ridge’s descent converge",
+        "p=0.4&alpha=5&correlation=0": "swing for ever",
+        "p=0.6&alpha=10&average=1": "and so do the mean and ridge’s descent",
+        "p=1&alpha=1.5": "every run is the same run. It diverges",
+    }
+    for claim, seen in zip(claims.values(), open_page().evaluate(VISIT, [*claims]), strict=True):
+        toy = widgets.playground(**seen["settings"])
+        assert claim in seen["sentence"]
+        assert (seen["sentence"], seen["code"]) == (toy.sentence, toy.code)
+
+
+def test_bad_values_in_an_address_fall_back_to_the_defaults(open_page):
+    page = open_page("p=<img src=x id=planted>&alpha=0.3&correlation=7&start=1,<b>&average=<i>")
+    assert settings(page) == DEFAULTS | {"alpha": 0.3}
+    assert "planted" not in page.content()
+    bad = ["p=0&alpha=-1&correlation=", "p=NaN&alpha=Infinity&start=1", "p=0,6&start=,", "%&=&p"]
+    assert [seen["settings"] for seen in page.evaluate(VISIT, bad)] == [DEFAULTS] * len(bad)
+
+
+def test_the_keyboard_reaches_every_control_and_the_address_follows(open_page):
+    page = open_page()
+    keys = [["ArrowLeft", "ArrowUp"], ["ArrowLeft", "ArrowDown"], *[["ArrowLeft"]] * 3]
+    for presses in [*keys, [], [], ["Enter"], ["Space"]]:
+        for key in ["Tab", *presses]:
+            page.keyboard.press(key)
+            frames(page, 1)
+    moved = {"p": 0.68, "alpha": 0.35, "correlation": 0.49, "start": [-0.1, 0.1], "average": True}
+    assert (settings(page), step(page)) == (moved, 0)
+    address = "#p=0.68&alpha=0.35&correlation=0.49&start=-0.1,0.1&average=1"
+    expect(page).to_have_url(re.compile(re.escape(address) + "$"))
+    page.reload()
+    assert settings(page) == moved
+    for name in ("keep probability", "step size", "correlation"):
+        expect(page.get_by_role("slider", name=name)).to_be_visible()
+    assert page.get_by_role("switch", name="Running average").is_checked()
+
+
+def test_a_finger_drags_both_points_and_can_still_scroll(open_page):
+    page = open_page(**PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    swipe(page, page.get_by_role("button", name="Start at"), 40, 60)
+    x, y = settings(page)["start"]
+    assert x > 0 and y / x == pytest.approx(-1.5, 0.1)
+    swipe(page, page.get_by_role("button", name="Point at"), -60, -40)
+    moved = settings(page)
+    assert moved["p"] < 0.4 and moved["alpha"] > 2
+    expect(page.get_by_role("status")).to_contain_text("variance diverges")
+    assert page.evaluate("scrollY") == 0
+    page.locator(".dp-plane canvas").tap(position={"x": 300, "y": 60})
+    assert settings(page)["start"][0] > 3
+    page = open_page(**PHONE)
+    swipe(page, page.locator(".dp-plane canvas"), 0, -100)
+    assert settings(page) == DEFAULTS and page.evaluate("scrollY") > 0
+
+
+def test_a_single_step_says_which_feature_was_dropped(open_page):
+    page, said = open_page("p=0.55"), set()
+    for _ in range(24):
+        before = page.evaluate(f"[...{RUNS}.dots.slice(0, 2)]")
+        page.get_by_role("button", name="Step", exact=True).dispatch_event("click")
+        frames(page, 1)
+        still = tuple(np.equal(before, page.evaluate(f"[...{RUNS}.dots.slice(0, 2)]")))
+        dropped = {(1, 1): "both", (1, 0): "x1", (0, 1): "x2", (0, 0): "neither"}[still]
+        assert f"dropped {dropped}" in page.locator(".dp-mask").inner_text()
+        said.add(dropped)
+    assert len(said) == 4 and step(page) == 124
+
+
+def test_it_rests_when_paused_out_of_view_or_asked_for_less_motion(open_page):
+    def wait_for_rest(page):
+        page.evaluate("""async () => {
+            const ask = requestAnimationFrame, frame = () => new Promise(done => ask(done));
+            let quiet = 0;
+            window.requestAnimationFrame = draw => (quiet = 0, ask(draw));
+            for (let frames = 0; ++quiet < 5; await frame())
+                if (++frames > 100) throw new Error("it keeps drawing");
+            window.requestAnimationFrame = ask;
+        }""")
+
+    page = open_page()
+    wait_for_rest(page)
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function(f"{RUNS}.k > 100")
+    page.evaluate("document.body.style.paddingBottom = '5000px'; scrollTo(0, 4000)")
+    wait_for_rest(page)
+    page.evaluate("scrollTo(0, 0)")
+    page.wait_for_function(f"{RUNS}.k > {step(page)}")
+    page.get_by_role("button", name="Pause").click()
+    wait_for_rest(page)
+    open_page(reduced_motion="no-preference").wait_for_function(f"{RUNS}.k > 3")
+
+
+def test_it_follows_the_theme_even_when_paused(open_page):
+    page = open_page()
+    picture = "document.querySelector('canvas').toDataURL()"
+    light = page.evaluate(picture)
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function(f"light => {picture} !== light", arg=light)
+    expect(page.locator(".dp-theory")).to_have_css("background-color", "rgb(207, 224, 255)")
+
+
+def test_settings_reach_python_and_come_back(open_notebook):
+    source = """
+import ipywidgets
+from droplab import widgets
+toy, heard, button = widgets.playground(p=0.6), ipywidgets.Label(), ipywidgets.Button()
+toy.observe(lambda _: setattr(heard, "value", f"Python has {toy.p} {toy.start}"), ["p", "start"])
+button.on_click(lambda _: toy.set(alpha=3, average=True))
+display(heard, button, toy)
+"""
+    with open_notebook("playground.ipynb", source) as page:
+        lab.run_all(page)
+        page.get_by_role("slider", name="keep probability").press("ArrowLeft")
+        page.get_by_role("button", name="Start at").press("ArrowUp")
+        page.locator(".widget-label", has_text="Python has 0.59 (0.0, 0.1)").wait_for()
+        page.locator(".widget-button").click()
+        page.get_by_text("step size 3 and correlation 0.5, the variance diverges").wait_for()
+        expect(page.get_by_role("switch", name="Running average")).to_be_checked()
