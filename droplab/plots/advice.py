@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from droplab.plots import marks as m
-from droplab.plots.averaged import draw_weights
+from droplab.plots.mask_averages import draw_weights
 from droplab.plots.plot import Plot, Values, span
 from droplab.plots.step_sizes import draw_phases
 

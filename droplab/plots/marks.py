@@ -8,8 +8,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
-from droplab.plots.plot import Values, span
+from droplab.plots.edges import LANDMARK
+from droplab.plots.plot import Values
 from droplab.plots.style import COLORS, INK
+from droplab.plots.view import HUGE, follow, span
 
 #: In standard deviations: an ellipse of this radius holds 95% of a normal cloud.
 RADIUS = 2.45
@@ -31,7 +33,7 @@ def dots(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> N
 def point(ax: Any, x: Any, y: Any, role: str, label: str = "", **style: Any) -> None:
     """A landmark, with a shape of its own so that colour is never the only cue."""
     marker, size = _SHAPES.get(role, ("o", 8))
-    look = {"marker": marker, "ms": size, "mec": "white", "mew": 1, "zorder": 5}
+    look = {"marker": marker, "ms": size, "mec": "white", "mew": 1, "zorder": 5, "gid": LANDMARK}
     dots(ax, x, y, role, label, **look | style)
 
 
@@ -71,6 +73,18 @@ def outline(centre: Any, cov: Any, radius: float = RADIUS) -> tuple[Any, Any]:
     return x, y
 
 
+def reach(mean: Any, cov: Any) -> Any:
+    """Two corners of a box a little larger than the ellipse, for each mean and covariance."""
+    half = 1.2 * RADIUS * np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1).clip(0))
+    return np.stack([mean - half, mean + half])
+
+
+def bulk(runs: Any, box: Any) -> Any:
+    """Corners around nearly all runs, and around `box` unless that would shrink them to a dot."""
+    corners = np.quantile(runs, [0.02, 0.98], axis=0, method="nearest")
+    return np.r_[corners, box] if np.abs(box).max() < 5 * np.abs(corners).max() else corners
+
+
 def ellipse(ax: Any, centre: Any, cov: Any, role: str, label: str = "", fill: float = 0.07) -> None:
     x, y = outline(centre, cov)
     area(ax, x, y, role, alpha=fill)
@@ -83,6 +97,12 @@ def write(ax: Any, x: float, y: float, text: str, role: str = "", **style: Any) 
     ax.text(x, y, text, parse_math=False, in_layout=False, **look | style)
 
 
+def titles(axes: Any, *texts: str) -> None:
+    """Titles that follow the setting, one for each of these panels."""
+    for ax, text in zip(axes, texts, strict=True):
+        ax.retitle(text[:1].upper() + text[1:])
+
+
 def announce(ax: Any, text: str, height: float = 0.08) -> None:
     """Say in words what a picture cannot show, such as divergence."""
     box = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": COLORS["bound"]}
@@ -90,12 +110,28 @@ def announce(ax: Any, text: str, height: float = 0.08) -> None:
 
 
 def decades(ax: Any, v: Values, size: float, below: float, above: float = 1) -> None:
-    """Steps across, and a logarithmic axis that reaches so many decades from `size`."""
+    """Steps across, and a fixed logarithmic axis that reaches so many decades from `size`."""
     size = size if 0 < size < np.inf else 1
-    last = v.step[-1]
     ax.set(yscale="log", ylim=(size / 10**below, size * 10**above))
-    ax.set_xlim(-0.02 * last, 1.03 * last)
     ax.minorticks_off()
+    steps_across(ax, v)
+
+
+def steps_across(ax: Any, v: Values) -> None:
+    last, is_log = v.step[-1], ax.get_xscale() == "log"
+    ax.set_xlim((0.8, 1.3 * last) if is_log else (-0.025 * last, 1.03 * last))
+
+
+def follow_decay(ax: Any, v: Values, *curves: Any, depth: float = 6) -> None:
+    """Steps across, and a logarithmic axis that follows these curves or levels.
+
+    A curve is followed for `depth` decades below its start, and for eight above.
+    """
+    if ax.get_yscale() != "log":
+        ax.set_yscale("log")
+    steps_across(ax, v)
+    shown = (curve[curve > 0] for curve in map(np.atleast_1d, curves))
+    follow(ax.yaxis, [], *(c.clip(c[0] / 10**depth, c[0] * 1e8) for c in shown if c.size))
 
 
 def cursor(ax: Any, v: Values, curve: Any, role: str = "theory", label: str = "") -> None:
@@ -115,7 +151,18 @@ def number(value: float) -> str:
     """Three digits, or words where the number has overflowed."""
     if not np.isfinite(value):
         return "more than a computer can hold"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:.3g}"
+    digits = f"{value:.3g}"
+    return f"{float(digits):,.0f}" if 999.5 <= abs(value) < 1e6 else digits
+
+
+def percent(share: float) -> str:
+    """Never rounded to none or to all, unless it is."""
+    digits = 4 if 0.99 < share < 1 else 2
+    return f"{share:,.0%}" if share >= 1 else f"{100 * share:.{digits}g}%"
+
+
+def coincide(one: Any, other: Any) -> bool:
+    return bool(np.abs(one - other).max() <= 1e-9 * np.abs(one).max())
 
 
 def setting(v: Values) -> str:
@@ -127,4 +174,4 @@ def shorten(name: str, letters: int = 14) -> str:
 
 
 def _tame(values: Any) -> Any:
-    return np.clip(np.atleast_1d(values), -1e150, 1e150)
+    return np.clip(np.atleast_1d(values), -HUGE, HUGE)

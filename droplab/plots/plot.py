@@ -1,6 +1,8 @@
 """A plot in two parts: a frame that is drawn once, and data that are blitted onto it."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, ClassVar, cast
 
@@ -9,17 +11,23 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.transforms import offset_copy
 
+from droplab.plots.edges import flag
 from droplab.plots.style import figure
+from droplab.plots.view import follow, follow_equally, span
 
 #: A dataset's variables and attributes as plain arrays, which are far quicker to reach.
 Values = SimpleNamespace
+_SPARE = (0, 0, 1)  # the padding around a panel has room for one more letter of a tick label
 
 
 class Plot:
-    """The picture of a dataset. A subclass fits the `frame`, `draw`s the data and `describe`s them.
+    """The picture of a dataset. A subclass sets up the `frame`, `draw`s data and `describe`s them.
 
-    `x` and `y` name the features to draw, by default the first two. The frame stays as it was
-    fitted to the first dataset, whatever `update` is given later.
+    `frame` runs once, and `draw` at every move. Besides adding marks, `draw` may retitle a panel
+    and have its axes follow the subject. The frame is drawn again only when that changes a title,
+    a limit or a legend. Whatever a legend names and a panel does not show is flagged at its edge.
+
+    `x` and `y` name the features to draw, by default the first two.
     """
 
     panels: tuple[tuple[str, str, str], ...]
@@ -39,19 +47,16 @@ class Plot:
         self.frame(_values(data), *self.axes)
         for ax in self.axes:
             ax.set_autoscale_on(False)
-        self._frame = set(self._artists())
-        drawn = self._add(data)
-        self.legend()
-        for artist in drawn:
-            artist.remove()
-        self._canvas.draw()
+        self._layout = cast(Any, self.figure.get_layout_engine())
         self.figure.set_layout_engine("none")
         self._frame = set(self._artists())
-        self._background = self._canvas.copy_from_bbox(self.figure.bbox)
+        self._shown: list[tuple] = []
+        self._named: list[list[str]] = []
+        self._room = np.full((len(self.axes), 3), -1)
         self.update(data)
 
     def frame(self, v: Values, *axes: Any) -> None:
-        raise NotImplementedError
+        """Whatever is the same at every setting."""
 
     def draw(self, v: Values, *axes: Any) -> None:
         raise NotImplementedError
@@ -62,6 +67,7 @@ class Plot:
     def legend(self) -> None:
         """Under each panel, where no data can ever cover it."""
         for ax, columns in zip(self.axes, self.legend_columns, strict=True):
+            ax.legend_ = None
             if ax.get_legend_handles_labels()[0]:
                 ax.legend(
                     loc="upper left",
@@ -72,13 +78,15 @@ class Plot:
                 )
 
     def update(self, data: xr.Dataset) -> None:
-        """Show another dataset on the same frame."""
-        for artist in set(self._artists()) - self._frame:
-            artist.remove()
+        """Show another dataset."""
+        v = _values(data)
+        marks = self._mark(v)
+        if self._state() != self._shown:
+            marks = self._reframe(v, marks)
         self._canvas.restore_region(self._background)
-        for artist in sorted(self._add(data), key=lambda artist: artist.zorder):
-            self.figure.draw_artist(artist)
-        self.sentence = self.describe(_values(data))
+        for mark in sorted(marks, key=lambda mark: mark.zorder):
+            self.figure.draw_artist(mark)
+        self.sentence = self.describe(v)
         self.figure.alt = f"{self.alt} {self.sentence}"
 
     def jpeg(self) -> bytes:
@@ -101,30 +109,82 @@ class Plot:
         return self.pair(self.pair(matrix))
 
     def plane(self, ax: Axes, *points: Any, margin: float = 0.15, wording: str = "{}") -> None:
-        """Name the axes after the chosen features, and make room for these pairs."""
-        x, y = np.column_stack([np.reshape(point, (2, -1)) for point in points])
-        ax.set(xlim=span(x, margin), ylim=span(y, margin))
-        ax.locator_params(axis="x", nbins=5)
+        """Name the axes after the chosen features, and make room for any pairs given."""
+        if points:
+            x, y = np.column_stack([np.reshape(point, (2, -1)) for point in points])
+            ax.set(xlim=span(x, margin), ylim=span(y, margin))
+            ax.locator_params(axis="x", nbins=5)
         ax.set_xlabel(wording.format(self.names[0]), parse_math=False)
         if len(self.names) > 1:
             ax.set_ylabel(wording.format(self.names[1]), parse_math=False)
         else:
             ax.set(yticks=[], ylim=(-1, 1))
 
-    def _artists(self) -> list[Any]:
-        return [artist for ax in self.axes for artist in ax.get_children()]
+    def keep_in_view(self, ax: Axes, *vectors: Any, equal: bool = True) -> None:
+        """Have a `plane` follow these vectors, each with the features along its last axis."""
+        x, y = np.column_stack([self.pair(each).reshape(2, -1) for each in vectors])
+        if equal and len(self.names) > 1:
+            follow_equally(ax, x, y)
+        else:
+            for axis, values in [(ax.xaxis, x), (ax.yaxis, y)][: len(self.names)]:
+                follow(axis, values)
 
-    def _add(self, data: xr.Dataset) -> list[Any]:
-        self.draw(_values(data), *self.axes)
+    def _artists(self) -> list[Any]:
+        """Everything on the panels but their legends."""
+        return [art for ax in self.axes for art in ax.get_children() if art is not ax.legend_]
+
+    def _marks(self) -> list[Any]:
         return [artist for artist in self._artists() if artist not in self._frame]
 
+    def _mark(self, v: Values) -> list[Any]:
+        """Put these values' marks in place of the last ones."""
+        for mark in self._marks():
+            mark.remove()
+        self.draw(v, *self.axes)
+        for mark in self._marks():
+            flag(mark.axes, mark)
+        return self._marks()
 
-def span(values: Any, margin: float = 0.1) -> tuple[float, float]:
-    """Limits that hold the finite values, with a margin."""
-    finite = np.extract(np.abs(values) < 1e150, values)
-    low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
-    room = margin * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
-    return low - room, high + room
+    def _names(self) -> list[list[str]]:
+        return [ax.get_legend_handles_labels()[1] for ax in self.axes]
+
+    def _state(self) -> list[tuple]:
+        """All that `draw` can change in the frame."""
+        panels = zip(self.axes, self._names(), strict=True)
+        return [(ax.get_title("left"), ax.axis(), names) for ax, names in panels]
+
+    def _reframe(self, v: Values, marks: list[Any]) -> list[Any]:
+        """Draw the frame again. The layout is slow, so it waits until the words outgrow it."""
+        if self._names() != self._named:
+            self.legend()
+            self._named = self._names()
+        while ((needs := np.array([_room_needed(ax) for ax in self.axes])) > self._room).any():
+            self._room = np.maximum(self._room, needs + _SPARE)
+            with _hidden(marks):
+                self._layout.execute(self.figure)
+            marks = self._mark(v)  # the panels have new sizes
+        with _hidden(marks):
+            self._canvas.draw()
+        self._background = self._canvas.copy_from_bbox(self.figure.bbox)
+        self._shown = self._state()
+        return marks
+
+
+def _room_needed(ax: Any) -> tuple[int, int, int]:
+    """The title's line breaks, the legend's entries, and the longest tick label's letters."""
+    ticks = ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks())
+    entries = ax.get_legend_handles_labels()[1]
+    return ax.get_title("left").count("\n"), len(entries), max(map(len, ticks), default=0)
+
+
+@contextmanager
+def _hidden(marks: list[Any]) -> Iterator[None]:
+    shown = [mark for mark in marks if mark.get_visible()]
+    for mark in shown:
+        mark.set_visible(False)
+    yield
+    for mark in shown:
+        mark.set_visible(True)
 
 
 def _values(data: xr.Dataset) -> Values:

@@ -7,36 +7,36 @@ import xarray as xr
 from matplotlib.colors import to_rgba
 
 from droplab.plots import marks as m
+from droplab.plots.outcome import VARIANCE, failure, too_large
 from droplab.plots.plot import Plot, Values
 from droplab.plots.style import COLORS
+from droplab.plots.view import HUGE, follow, plain_ticks
 
-_REGIMES = {
-    "fast": "the variance settles as fast as the mean",
-    "slow": "both converge, but the variance lags behind the mean",
-    "variance_diverges": "the mean converges while the variance diverges. Most runs stay far below "
-    "the exact curve, since rare and huge excursions carry the variance",
-    "mean_diverges": "even the mean diverges",
+_SETTLES = {
+    "fast": "the variance keeps up with the mean",
+    "slow": "the variance lags behind the mean",
 }
+_STRENGTHS = (0.13, 0.3, 0.35, 0.2)
 
 
 def draw_phases(ax: Any, v: Values) -> None:
     """The four regimes and the four thresholds over (p, alpha)."""
     p, (theorem, talk, critical, mean) = v.p_map, v.thresholds
-    top = 1.5 * mean.max()
-    ax.set(xlim=(p[0], 1), yscale="log", ylim=(np.median(critical) / 150, top))
-    ax.minorticks_off()
+    ax.set(xlim=(p[0], 1), yscale="log", ylim=(np.median(critical) / 150, 1.5 * mean.max()))
+    plain_ticks(ax.yaxis)
     ax.grid(False)
-    # The mesh follows alpha_critical, so that no contour is interpolated across it.
-    alphas = np.outer(critical, v.share)
-    lag = (v.variance_rates - v.mean_rates - 1e-14) / (1 - v.mean_rates + 1e-14)
-    tints = [_tint("ols", 0.13), _tint("iterates", 0.3)]
-    ax.contourf(*np.broadcast_arrays(p[:, None], alphas), lag, [-np.inf, 0, np.inf], colors=tints)
-    ax.set_facecolor(tints[0])
-    ax.fill_between(p, critical, mean, color=_tint("ridge", 0.35), lw=0)
-    ax.fill_between(p, mean, top, color=_tint("bound", 0.2), lw=0)
-    names = ("fast", "slow", "variance diverges", "mean diverges")
-    for name, tint in zip(names, [*tints, _tint("ridge", 0.35), _tint("bound", 0.2)], strict=True):
-        ax.fill([], [], color=tint, label=name)
+    fast, slow, variance, both = map(_tint, ("ols", "iterates", "amber", "bound"), _STRENGTHS)
+    ax.set_facecolor(fast)
+    # The mesh follows alpha_critical, so that no contour is interpolated across it. The regime
+    # gives each node its side, and the gap between the rates places the border between nodes.
+    mesh = np.broadcast_arrays(p[:, None], np.outer(critical, v.share))
+    gap = np.abs(v.variance_rates - v.mean_rates) / (1 - v.mean_rates + 1e-14) + 1e-14
+    lag = np.where(v.regimes == "slow", gap, -gap)
+    ax.contourf(*mesh, lag, [-np.inf, 0, np.inf], colors=[fast, slow])
+    ax.fill([], [], color=fast, label="fast")
+    ax.fill([], [], color=slow, label="slow" * bool((lag > 0).any()))
+    ax.fill_between(p, critical, mean, color=variance, lw=0, label="variance diverges")
+    ax.fill_between(p, mean, HUGE, color=both, lw=0, label="mean diverges")
     m.line(ax, p, mean, "theory", r"$\alpha_\mathrm{mean}$", lw=1)
     m.line(ax, p, critical, "theory", r"$\alpha_\mathrm{critical}$", lw=2.2)
     m.line(ax, p, talk, "bound", r"$\alpha_\mathrm{talk}$", ls="--", lw=1.4)
@@ -49,8 +49,8 @@ def _tint(role: str, strength: float) -> tuple:
 
 class Phases(Plot):
     panels = (
-        ("The variance fails before the mean", "keep probability $p$", r"step size $\alpha$"),
-        ("A calm mean can hide wild runs", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
+        ("Which step sizes converge", "keep probability $p$", r"step size $\alpha$"),
+        ("", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
     )
     alt = "Four regimes over keep probability and step size, and the runs at one chosen point."
     height = 4.7
@@ -58,21 +58,29 @@ class Phases(Plot):
 
     def frame(self, v: Values, *axes: Any) -> None:
         draw_phases(axes[0], v)
-        m.decades(axes[1], v, v.mse[0], 5, 7)
 
     def draw(self, v: Values, *axes: Any) -> None:
         diagram, runs = axes
-        m.point(diagram, v.p, v.alpha, "truth", marker="o", ms=10, mew=1.5)
+        m.titles([runs], failure(v) or _SETTLES[v.regime])
+        follow(diagram.yaxis, v.alpha, v.thresholds, np.median(v.thresholds[2]) / 40)
+        m.point(
+            diagram, v.p, v.alpha, "truth", marker="o", ms=10, mew=1.5, clip_on=v.p < v.p_map[0]
+        )
+        m.follow_decay(runs, v, v.mse, v.bias_norm**2, depth=4)
         m.threads(runs, v.step[v.past], v.sq_error[v.past], "iterates", "single runs")
-        m.cursor(runs, v, v.mse, label="exact mean of the squares")
-        m.cursor(runs, v, v.bias_norm**2, "target", "square of the exact mean")
-        if v.regime.endswith("diverges"):
-            m.announce(runs, "the " + v.regime.replace("_", " "))
+        m.cursor(runs, v, v.mse, label="exact mean of the squared error")
+        m.cursor(runs, v, v.bias_norm**2, "target", "square of the exact mean error")
 
     def describe(self, v: Values) -> str:
+        verdict = too_large(v, v.mse) or f"both converge, and {_SETTLES[v.regime]}"
+        if failure(v) == VARIANCE:
+            verdict = f"the mean converges while {verdict}"
+            if np.median(v.sq_error[v.k]) < v.mse[v.k] / 10:
+                verdict += ". Most runs lie far below the exact curve, which rare excursions carry"
+        edges = f"the variance diverges from step size {v.alpha_critical:.3g} and the mean from"
+        edges = "the mean is the whole run, and diverges from step size" if v.p == 1 else edges
         return (
-            f"{m.setting(v)}, {_REGIMES[v.regime]}. At this keep probability the variance diverges "
-            f"from step size {v.alpha_critical:.3g} and the mean from {v.alpha_mean:.3g}; the "
+            f"{m.setting(v)}, {verdict}. At this keep probability {edges} {v.alpha_mean:.3g}; the "
             f"paper's theorem covers step sizes below {v.alpha_theorem:.3g}."
         )
 
@@ -114,68 +122,86 @@ RESULTS = {
 
 class Bounds(Plot):
     alt = "One published bound beside the exact value, and the slack of all seven."
+    _IS_LOWER = np.isin(list(RESULTS), ["contraction", "excess"])
 
     def __init__(self, data: xr.Dataset, result: str = "second_moment") -> None:
         self._row, self._result = list(RESULTS).index(result), RESULTS[result]
-        self._is_lower = np.isin(list(RESULTS), ["contraction", "excess"])
-        side = "below" if self._is_lower[self._row] else "above"
-        name, subject, formula, _ = self._result
         self.panels = (
-            (f"{name} bounds the {subject} from {side}", "step $k$", formula),
-            ("Some bounds are tight, others far off", "factor between bound and value at $k$", ""),
+            ("", "step $k$", self._result.formula),
+            ("How far off each bound is", "factor between bound and value at $k$", ""),
         )
         super().__init__(data)
 
     def _sides(self, v: Values) -> tuple[Any, Any, Any]:
-        """Value, bound and slack. Lemma 1 is shown as a gap to 1, which a log axis can resolve."""
+        """Every value, bound and slack at step k. A value lost in rounding error becomes 0.
+
+        Lemma 1 is shown as a gap to 1, which a logarithmic axis can resolve.
+        """
         is_gap = (v.result == "contraction")[:, None]
         value, bound = (np.where(is_gap, 1 - side, side) for side in (v.value, v.bound))
-        # Once a value is down to rounding error, its slack stays as it was last seen.
-        seen = ~(np.abs(value) < 1e-12 * np.abs(value[:, :1]))[:, v.past]
-        ratios = (bound / value)[np.arange(len(value)), v.k - seen[:, ::-1].argmax(axis=1)]
-        return value[self._row], bound[self._row], np.where(self._is_lower, 1 / ratios, ratios)
+        value = np.where(np.abs(value) < 1e-12 * np.abs(value[:, :1]), 0, value)
+        return value, bound, np.where(self._IS_LOWER[:, None], value / bound, bound / value)[:, v.k]
 
     def frame(self, v: Values, *axes: Any) -> None:
-        both = np.concatenate(self._sides(v)[:2])
-        both = np.extract((both > 0) & (both < 1e100), both)
-        top, bottom = (both.max(), max(both.min(), 1e-12 * both.max())) if both.size else (1, 1)
-        m.decades(axes[0], v, top, np.log10(top / bottom) + 1.5, 1.8)
-        names = [result.name for result in RESULTS.values()]
-        axes[1].set(xscale="log", xlim=(0.3, 3e8), ylim=(-0.6, 6.6), xticks=10.0 ** np.r_[0:9:2])
-        axes[1].set_yticks(range(6, -1, -1), names)
-        axes[1].minorticks_off()
-        m.band(axes[1], axes[1].get_xlim(), 5.55 - self._row, 6.45 - self._row, "iterates")
+        slacks = axes[1]
+        slacks.set(xscale="log", xlim=(0.2, 1e9), ylim=(6.6, -0.6))
+        plain_ticks(slacks.xaxis)
+        slacks.set_xticks(10.0 ** np.r_[0:9:2])
+        slacks.set_yticks(range(7), [result.name for result in RESULTS.values()])
+        m.band(slacks, slacks.get_xlim(), self._row - 0.45, self._row + 0.45, "iterates")
 
     def draw(self, v: Values, *axes: Any) -> None:
         curves, slacks = axes
-        value, bound, slack = self._sides(v)
+        (values, bounds, slack), name = self._sides(v), self._result.name
+        value, bound = values[self._row], bounds[self._row]
+        side = "a lower" if self._IS_LOWER[self._row] else "an upper"
+        applies = v.applies[self._row].any()
+        m.titles([curves], f"{name}: {side} bound" if applies else f"{name} does not apply here")
+        m.follow_decay(curves, v, value, bound, depth=10)
         m.cursor(curves, v, value, label="exact value")
         m.line(curves, v.step, bound, "bound", "published bound", ls="--", lw=1.6)
-        rows, applies, shown = np.arange(6, -1, -1), v.applies[:, v.k], slack.clip(0.4, 2e8)
+        if failure(v):
+            m.announce(curves, failure(v), 0.5)
+
+        rows, is_shown = np.arange(7), (slack > 0) & (slack < np.inf)
+        shown = np.where(is_shown, slack, np.nan)
         stems = np.c_[np.ones(7), shown, np.full(7, np.nan)].ravel()
         m.line(slacks, stems, rows.repeat(3), "muted", lw=1.2)
-        m.point(slacks, shown[applies], rows[applies], "bound", "applies", ms=9)
+        met = v.applies[:, v.k]
+        m.point(slacks, np.where(met, shown, np.nan), rows, "bound", "applies", ms=9)
         hollow = {"mfc": "white", "mec": COLORS["bound"], "ms": 7}
-        m.point(slacks, shown[~applies], rows[~applies], "bound", "conditions not met", **hollow)
-        if v.alpha >= v.alpha_critical:
-            m.announce(curves, "dropout's variance diverges")
-        elif not v.applies[self._row].any():
-            m.announce(curves, "the bound does not apply here")
+        m.point(slacks, np.where(met, np.nan, shown), rows, "bound", "conditions not met", **hollow)
+        for row in rows[~is_shown]:
+            m.write(
+                slacks, 1, row, _no_factor(values[row, v.k], bounds[row, v.k]), "muted", ha="left"
+            )
 
     def describe(self, v: Values) -> str:
-        value, bound, slack = self._sides(v)
-        needs = f"{self._result.name} needs {self._result.condition.format(v=v)}"
+        values, bounds, slack = self._sides(v)
+        value, bound, factor = values[self._row, v.k], bounds[self._row, v.k], slack[self._row]
+        start = f"{self._result.name} needs {self._result.condition.format(v=v)}. {m.setting(v)}"
         holds = "holds" if v.holds[self._row, v.k] else "fails"
         if not v.applies[self._row, v.k]:
-            sides = np.isfinite([value[v.k], bound[v.k]]).all()
-            fate = f"its inequality {holds} at step {v.now}" if sides else "it has no finite value"
-            diverges = " The variance diverges." * bool(v.alpha >= v.alpha_critical)
-            return f"{needs}. {m.setting(v)} it promises nothing, and {fate}.{diverges}"
-        if value[v.k] < 1e-12 * value[0]:
-            return f"{needs}. {m.setting(v)} it applies and {holds}; the value is down to rounding."
-        factor = slack[self._row]
+            fate = f"its inequality {holds}" if np.isfinite([value, bound]).all() else ""
+            fails = f" With dropout {failure(v)}." * bool(failure(v))
+            return (
+                f"{start} it promises nothing at step {v.now}, where "
+                f"{fate or _no_factor(value, bound)}.{fails}"
+            )
+        if value == 0:
+            return f"{start} it applies and {holds}: at step {v.now} the value is 0, to rounding."
         apart = f", a factor of {m.number(factor)} apart" if 1 <= factor < 1e12 else ""
         return (
-            f"{needs}. {m.setting(v)} it applies and {holds}: at step {v.now} the bound is "
-            f"{m.number(bound[v.k])} and the exact value {m.number(value[v.k])}{apart}."
+            f"{start} it applies and {holds}: at step {v.now} the bound is {m.number(bound)} and "
+            f"the exact value {m.number(value)}{apart}."
         )
+
+
+def _no_factor(value: float, bound: float) -> str:
+    """Why no factor lies between a value and its bound."""
+    for name, side in (("value", value), ("bound", bound)):
+        if not np.isfinite(side):
+            return f"there is no finite {name}"
+    return (
+        "the value is 0" if value == 0 else "the bound is 0" if bound == 0 else "the signs differ"
+    )

@@ -4,17 +4,18 @@ import base64
 import io
 import re
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from PIL import Image
 
-#: One colour for each role, from the colour-blind-safe palettes of Okabe and Ito and of Tol.
+#: One colour for each role, mostly from the colour-blind-safe palettes of Okabe and Ito and of Tol.
 COLORS = MappingProxyType(
     {
         "truth": "#000000",
@@ -23,12 +24,13 @@ COLORS = MappingProxyType(
         "iterates": "#2B8CCB",
         "theory": "#16305B",
         "bound": "#882255",
-        "ridge": "#E69F00",
+        "ridge": "#8447C9",
         "average": "#CC79A7",
         "shared": "#2B8CCB",
         "per_row": "#AA4499",
         "simplified": "#8A8A1E",
         "muted": "#8B929C",
+        "amber": "#E69F00",
     }
 )
 INK = "#2A2F36"
@@ -58,6 +60,19 @@ _LOOK: Any = {
 
 class Panel(Axes):
     """Axes whose legend has the book's look, with matplotlib's global settings left alone."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.following: set[Axis] = set()  #: the axes that have been fitted to a subject
+
+    def retitle(self, title: str) -> None:
+        """Give the panel a title in the book's look, wrapped to its width."""
+        spec: Any = self.get_subplotspec()
+        widths = spec.get_gridspec().get_width_ratios()
+        inches = cast(Figure, self.figure).get_figwidth() * widths[spec.colspan[0]] / sum(widths)
+        wrapped = _wrap(title, int(11.2 * (inches - 0.85)))
+        if wrapped != self.get_title("left"):
+            self.set_title(wrapped, loc="left", size=10.5, weight="bold", color=INK)
 
     def legend(self, *args: Any, **kwargs: Any) -> Any:
         with mpl.rc_context(_LOOK):
@@ -115,9 +130,8 @@ def figure(
         FigureCanvasAgg(fig)
         grid = fig.add_gridspec(rows, columns)
         for place, (title, xlabel, ylabel) in enumerate(panels):
-            ax = fig.add_subplot(grid[place], axes_class=Panel, xlabel=xlabel, ylabel=ylabel)
-            letters = int(11.2 * (width / columns - 0.85))
-            ax.set_title(_wrap(title, letters), loc="left", size=10.5, weight="bold", color=INK)
+            ax: Any = fig.add_subplot(grid[place], axes_class=Panel, xlabel=xlabel, ylabel=ylabel)
+            ax.retitle(title)
             ax.tick_params(which="both", color=COLORS["muted"], labelcolor=INK, labelsize=10)
     fig.alt = alt or ". ".join(title for title, _, _ in panels)
     return fig, np.array(fig.axes)

@@ -8,7 +8,7 @@ import xarray as xr
 
 import droplab as dl
 from droplab.plots.convergence import Cloud, Ellipses, Floor, Paths
-from droplab.plots.operator import Operator
+from droplab.plots.second_moment import Operator
 from droplab.widgets import toys
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.recipe import Steps
@@ -37,7 +37,8 @@ def runs_and_limit(
     run = dl.simulate(problem, p, alpha, steps, seeds)
     exact = dl.moments(problem, p, alpha, steps)
     limit = dl.limit(problem, p, alpha)
-    return run.assign(exact).assign(floor=limit.mse, limit_cov=limit.beta_cov)
+    stability = dl.stability(problem, p, alpha)
+    return run.assign({**exact, **stability, "floor": limit.mse, "limit_cov": limit.beta_cov})
 
 
 def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -100,10 +101,15 @@ def second_moment_map(problem: dl.Problem, p: float, alpha: float) -> dl.SecondM
 def moments_and_remainders(
     S: dl.SecondMomentMap, problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
 ) -> xr.Dataset:
-    A = dl.moments(problem, p, alpha, steps).second_moment
-    rho = A.copy(data=[S.remainder(k) for k in steps])
-    limit = dl.limit(problem, p, alpha)
-    return xr.Dataset({"A": A, "rho": rho, "V": limit.excess_cov, "stable": limit.stable})
+    exact, limit = dl.moments(problem, p, alpha, steps), dl.limit(problem, p, alpha)
+    rho = [S.remainder(k) for k in steps]
+    sizes = {
+        "moment_size": ("step", np.linalg.norm(exact.second_moment, axis=(1, 2))),
+        "remainder_size": ("step", np.linalg.norm(rho, axis=(1, 2))),
+        "limit_size": np.linalg.norm(limit.excess_cov),
+    }
+    ends = {"floor": limit.mse, "stable": limit.stable, **dl.stability(problem, p, alpha)}
+    return exact[["second_moment", "mse"]].assign(sizes | ends)
 
 
 def one_step_by_terms(
@@ -114,18 +120,15 @@ def one_step_by_terms(
     alpha: float,
     step: int,
 ) -> xr.Dataset:
-    terms = S.terms(sequence.A.sel(step=step).values)
-    A_next = dl.moments(problem, p, alpha, [step + 1]).second_moment.isel(step=0, drop=True)
-    variables = {
-        "terms": (("term", "feature", "feature2"), list(terms.values())),
-        "next_moment": A_next,
-        "remainder": sequence.rho.sel(step=step, drop=True),
-        "moment_size": ("step", np.linalg.norm(sequence.A, axis=(1, 2))),
-        "remainder_size": ("step", np.linalg.norm(sequence.rho, axis=(1, 2))),
-        "limit_size": np.linalg.norm(sequence.V),
-        "stable": sequence.stable,
-    }
-    return xr.Dataset(variables, {"term": list(terms), "step": sequence.step.values})
+    terms = S.terms(sequence.second_moment.sel(step=step).values)
+    A_next = dl.moments(problem, p, alpha, [step + 1]).second_moment.values[0]
+    matrix = ("feature", "feature2")
+    return sequence.assign(
+        term=list(terms),
+        terms=(("term", *matrix), list(terms.values())),
+        next_moment=(matrix, A_next),
+        remainder=(matrix, S.remainder(step)),
+    )
 
 
 def ellipses(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -162,7 +165,11 @@ def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.descent()
     scales.correlation()
     scales.fixed["points"] = 5 if scales.large else 40
-    recipe: Steps = {"floors": floor_against_step_size, "history": dropout_and_ridge}
+    recipe: Steps = {
+        "floors": floor_against_step_size,
+        "runs": runs_and_limit,
+        "history": dropout_and_ridge,
+    }
     presets = scales.usual_presets() | {
         "Orthogonal columns": {"correlation": 0.0},
         "Strong correlation": {"correlation": 0.9},
@@ -170,24 +177,17 @@ def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     return scales.explorer(Floor, recipe, presets, settings)
 
 
-def floor_against_step_size(problem: dl.Problem, p: float, points: int) -> xr.Dataset:
-    edges = dl.stability(problem, p)
-    alphas = edges.alpha_critical.item() / (1 + np.geomspace(300, 0.02, points))
-    return edges.assign(floors=dl.limit(problem, p, alphas).mse.rename(alpha="alpha_grid"))
+def floor_against_step_size(problem: dl.Problem, p: float, points: int) -> xr.DataArray:
+    critical = dl.stability(problem, p).alpha_critical.item()
+    alphas = critical / (1 + np.geomspace(1000, 0.02, points))
+    return dl.limit(problem, p, alphas).mse.rename(alpha="alpha_grid")
 
 
 def dropout_and_ridge(
-    problem: dl.Problem,
-    p: float,
-    alpha: float,
-    steps: Sequence[int],
-    seeds: int,
-    floors: xr.Dataset,
+    runs: xr.Dataset, problem: dl.Problem, p: float, alpha: float, floors: xr.DataArray
 ) -> xr.Dataset:
-    runs = runs_and_limit(problem, p, alpha, steps, seeds).drop_vars("limit_cov")
-    # Ridge's gradient descent multiplies the error by I - alpha p X_p, and adds no noise.
+    # Ridge's gradient descent multiplies the error by M at each step, and adds no noise.
     X_p = p * problem.gram + (1 - p) * np.diag(problem.gram.diagonal())
-    curvature, basis = np.linalg.eigh(X_p)
-    first = np.diag(basis.T @ runs.second_moment.values[0] @ basis)
-    ridge = (1 - alpha * p * curvature) ** (2 * np.c_[steps]) @ first
-    return runs.assign({**floors, "ridge_mse": ("step", ridge)})
+    M, first = np.eye(problem.d) - alpha * p * X_p, runs.second_moment.values[0]
+    ridge = np.array([np.vdot(np.linalg.matrix_power(M, 2 * k), first) for k in runs.step.values])
+    return runs.assign(floors=floors, ridge_mse=("step", np.where(np.isnan(ridge), np.inf, ridge)))

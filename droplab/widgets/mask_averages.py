@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.plots.averaged import Neuron, Ridge
+from droplab.plots.mask_averages import Neuron, Ridge
 from droplab.widgets import toys
 from droplab.widgets.controls import button, menu, slider
 from droplab.widgets.explorer import Explorer

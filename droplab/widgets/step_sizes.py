@@ -58,6 +58,7 @@ def phase_diagram(problem: dl.Problem, p_map: np.ndarray, scheme: str) -> xr.Dat
     ]
     variables = {
         "thresholds": edges.to_dataarray("threshold").rename(p="p_map"),
+        "regimes": (("p_map", "share"), [one.regime for one in rates]),
         "mean_rates": (("p_map", "share"), [one.rate_mean for one in rates]),
         "variance_rates": (("p_map", "share"), [one.rate_variance for one in rates]),
     }
@@ -103,4 +104,4 @@ def bounds(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
 def bounds_and_thresholds(
     problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
 ) -> xr.Dataset:
-    return dl.bounds(problem, p, alpha, steps).assign(dl.stability(problem, p))
+    return dl.bounds(problem, p, alpha, steps).assign(dl.stability(problem, p, alpha))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 import droplab as dl
-from droplab.plots.variants import Averaging, Risk, Schemes
+from droplab.plots.risk import Risk
+from droplab.plots.variants import Averaging, Schemes
 from droplab.widgets import toys
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.recipe import Steps
@@ -45,14 +45,22 @@ def averaging(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
 def three_estimates(
     problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
 ) -> xr.Dataset:
-    exact = [
-        dl.moments(problem, p, alpha, steps),
-        dl.moments(problem, p, alpha, steps, average=True),
-        dl.moments(problem, p, alpha, steps, scheme="simplified"),
-    ]
-    kinds = pd.Index(["iterate", "average", "simplified"], name="estimate")
-    stacked = xr.concat(exact, kinds, data_vars="all", coords="minimal", compat="override")
-    return stacked.drop_attrs(deep=False).assign(floor=dl.limit(problem, p, alpha).mse)
+    iterate = dl.moments(problem, p, alpha, steps)
+    average = dl.moments(problem, p, alpha, steps, average=True)
+    simplified = dl.moments(problem, p, alpha, steps, scheme="simplified")
+    edges = dl.stability(problem, p, alpha)
+    simplified_edges = dl.stability(problem, p, alpha, scheme="simplified")
+    each = [{**iterate, **edges}, {**average, **edges}, {**simplified, **simplified_edges}]
+    coords = {**iterate.coords, "estimate": ["iterate", "average", "simplified"]}
+    return xr.Dataset(stack(each, "estimate"), coords).assign(floor=dl.limit(problem, p, alpha).mse)
+
+
+def stack(results: Sequence[dict], dimension: str) -> dict:
+    """Like variables side by side; far quicker than `xr.concat`, which a slider would wait for."""
+    return {
+        name: ((dimension, *first.dims), [each[name].values for each in results], first.attrs)
+        for name, first in results[0].items()
+    }
 
 
 def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -72,7 +80,7 @@ def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
         )
     scales.descent(share=0.5)
     scales.sigma()
-    fine = [0.05, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0]
+    fine = [k / 20 for k in range(1, 21)]
     scales.fixed["p_grid"] = [0.05, 0.35, 0.7, 1.0] if scales.large else fine
     recipe: Steps = {"rivals": ridge_and_ols_risk, "by_p": risk_against_p, "history": risk_in_parts}
     # The noise at which least squares does as well as predicting zero.
@@ -98,9 +106,12 @@ def ridge_and_ols_risk(problem: dl.Problem) -> dict[str, float]:
 
 def risk_against_p(
     problem: dl.Problem, p_grid: Sequence[float], alpha: float, steps: Sequence[int]
-) -> xr.DataArray:
-    parts = dl.risk(problem, p_grid, alpha, steps)[["bias", "noise", "dropout"]]
-    return parts.to_dataarray("part").rename(p="p_grid")
+) -> xr.Dataset:
+    parts = dl.risk(problem, p_grid, alpha, steps)[["bias", "noise", "dropout"]].to_dataarray(
+        "part"
+    )
+    regime = dl.stability(problem, p_grid, alpha).regime
+    return xr.Dataset({"risk_by_p": parts, "regime_by_p": regime}).rename(p="p_grid")
 
 
 def risk_in_parts(
@@ -108,13 +119,13 @@ def risk_in_parts(
     p: float,
     alpha: float,
     steps: Sequence[int],
-    by_p: xr.DataArray,
+    by_p: xr.Dataset,
     rivals: dict[str, float],
 ) -> xr.Dataset:
-    parts = dl.risk(problem, p, alpha, steps)[["bias", "noise", "dropout"]]
-    stable = alpha < dl.stability(problem, p).alpha_critical
-    here = {"risk": parts.to_dataarray("part"), "sigma": problem.sigma, "stable": stable}
-    return xr.Dataset({**here, "risk_by_p": by_p, **rivals})
+    parts = dl.risk(problem, p, alpha, steps)[["bias", "noise", "dropout"]].to_dataarray("part")
+    edges = dl.stability(problem, p, alpha)
+    here = {"risk": parts, "sigma": problem.sigma, "stable": alpha < edges.alpha_critical}
+    return xr.Dataset({**here, **edges, **by_p, **rivals})
 
 
 def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -145,12 +156,12 @@ def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
 def both_schemes(
     problem: dl.Problem, p: float, alpha: float, steps: Sequence[int], seeds: int
 ) -> xr.Dataset:
-    kinds, each = pd.Index(["shared", "per_row"], name="scheme"), []
+    kinds, each = ["shared", "per_row"], []
     for scheme in kinds:
         run = dl.simulate(problem, p, alpha, steps, seeds, scheme=scheme)
         exact = dl.moments(problem, p, alpha, steps, scheme=scheme)
         limit = dl.limit(problem, p, alpha, scheme=scheme)
-        each.append(run.assign({**exact, "floor": limit.mse, "limit_cov": limit.beta_cov}))
-    differ = ["beta", "sq_error", "beta_mean", "beta_cov", "mse", "floor", "limit_cov"]
-    both = xr.concat([one[differ] for one in each], kinds, coords="minimal", compat="override")
-    return both.drop_attrs(deep=False).assign(target_mean=each[0].target_mean, n=problem.n)
+        edges = dl.stability(problem, p, alpha, scheme=scheme)
+        each.append({**run, **exact, **edges, "floor": limit.mse, "limit_cov": limit.beta_cov})
+    same = {"target_mean": exact.target_mean.variable, "n": problem.n}
+    return xr.Dataset(stack(each, "scheme") | same, {**run.coords, **exact.coords, "scheme": kinds})

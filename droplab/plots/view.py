@@ -1,0 +1,101 @@
+"""Axes that stay still while their subject is in view, and move when it is not."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from droplab.arguments import Array
+
+HUGE = 1e150  #: marks are cut off here, which stands for infinity
+_MARGIN = 0.07
+_HEADROOM = 0.2  # added on a side that was outgrown, so that the next moves find room there
+_SLACK = 2.8  # a view so many times wider than its subject needs is closed in
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def span(values: Any, margin: float = 0.1) -> tuple[float, float]:
+    """Limits that hold the finite values, with a margin."""
+    finite = np.extract(np.abs(values) < HUGE, values)
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
+    room = margin * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
+    return low - room, high + room
+
+
+def follow(axis: Any, *subject: Any, base: float | None = None) -> None:
+    """Keep these values in view along `ax.xaxis` or `ax.yaxis`, and large enough to see.
+
+    Values that the axis cannot show are passed over. `base` pins its lower end, as for bars.
+    """
+    is_log = axis.get_scale() == "log"
+    needed, now = _extent(axis, subject), _limits(axis)
+    # Neighbouring settings differ by decades, so a logarithmic axis leaves more room.
+    room = np.array([-1, 1]) * (np.ptp(needed) + 6 * is_log)
+    fitted = needed + _MARGIN * room
+    if axis in axis.axes.following:
+        outgrown = room * (needed - now) > 0
+        if not outgrown.any() and np.ptp(now) < _SLACK * np.ptp(fitted):
+            return
+        fitted += _HEADROOM * room * outgrown
+    low, high = 10**fitted if is_log else fitted
+    _set(axis, low if base is None else base, high)
+
+
+def follow_equally(ax: Any, x: Any, y: Any) -> None:
+    """Keep these points in view, on equal scales, so that a circle looks round."""
+    axes, pixels = (ax.xaxis, ax.yaxis), ax.bbox.size
+    needed = np.array([_extent(ax.xaxis, [x], 0), _extent(ax.yaxis, [y], 0)])
+    now = np.array([_limits(axis) for axis in axes])
+    scale = (1 + 2 * _MARGIN) * (np.ptp(needed, axis=1) / pixels).max()
+    scale = scale or (np.abs(needed).max() or 1) / pixels.max()
+    scales = np.ptp(now, axis=1) / pixels
+    if ax.xaxis in ax.following and np.isclose(scales[0] / scales[1], 1):
+        if ((now - needed) * [-1, 1] < 0).any():
+            scale *= 1 + 2 * _HEADROOM
+        elif scales[0] < _SLACK * scale:
+            return
+    for axis, centre, half in zip(axes, needed.mean(axis=1), scale * pixels / 2, strict=True):
+        _set(axis, centre - half, centre + half)
+
+
+def _extent(axis: Any, subject: Any, least: float = 0.5) -> Array:
+    """The subject's two ends, in decades if the axis is logarithmic."""
+    values = np.concatenate([np.ravel(part) for part in subject]).astype(float)
+    values = values[np.abs(values) < 1e100]
+    if axis.get_scale() == "log":
+        return np.array(span(np.log10(values[values > 1e-100]), 0))
+    return np.array(span(values, 0 if values.size and np.ptp(values) else least))
+
+
+def _limits(axis: Any) -> Array:
+    limits = np.array(axis.get_view_interval())
+    return np.log10(limits) if axis.get_scale() == "log" else limits
+
+
+def _set(axis: Any, low: float, high: float) -> None:
+    axis.axes.set(**{f"{axis.axis_name}lim": (low, high)})
+    if axis not in axis.axes.following:
+        axis.axes.following.add(axis)
+        plain_ticks(axis)
+
+
+def plain_ticks(axis: Any) -> None:
+    """Short labels with no formula to set and no offset to overlook, at any scale."""
+
+    def label(value: float, _: Any) -> str:
+        if axis.get_scale() == "log":
+            return "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
+        low, high = axis.get_view_interval()
+        if abs(value) < 1e-9 * (high - low):
+            return "0"
+        digits, power = f"{value:.3e}".split("e")
+        text = f"{value:g}" if -4 < int(power) < 5 else f"{float(digits):g}e{int(power)}"
+        overhang = 0.015 * (len(text) - 2) - (high - value) / (high - low)
+        return "" if axis.axis_name == "x" and overhang > 0 else text.replace("-", "−")
+
+    is_log, bins = axis.get_scale() == "log", 6 if axis.axis_name == "x" else 7
+    axis.set_major_locator(
+        LogLocator(numticks=bins + 2) if is_log else MaxNLocator(bins, steps=[1, 2, 5, 10])
+    )
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(label))
