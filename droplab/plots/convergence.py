@@ -56,8 +56,9 @@ class Cloud(Plot):
             centre, cov = self.pair(v.beta_mean[v.k]), self.block(v.beta_cov[v.k])
             m.ellipse(plane, centre, cov, "theory", "predicted ellipse", fill=0.04)
         m.point(plane, *self.xy(v.target_mean), "target", m.TARGET)
-        m.point(plane, 0, 0, "muted", ms=6)
-        tag(plane, 0, 0, "start", va="top")
+        m.point(plane, 0, 0, "muted", ms=6, zorder=4)
+        if not failure(v):  # or the word would cover a cloud that has spread all round it
+            tag(plane, 0, 0, "start", va="top")
         draw_error(error, v)
 
     def describe(self, v: Values) -> str:
@@ -85,14 +86,18 @@ class Paths(Plot):
         mean = f"mean of {len(v.seed)} runs"
         for first, j, name in zip((True, False), self._places, self.names, strict=False):
             runs, target = v.beta[..., j], v.target_mean[j]
-            m.threads(paths, v.step[v.past], runs[v.past, :12], "iterates", "single runs" * first)
+            # Swings far beyond the panel would fill it with upright lines, so they are left out.
+            drawn = np.c_[v.beta_mean[:, j], runs[:, :12]]
+            drawn[(np.abs(drawn) > 3 * most) & (v.step != v.now)[:, None]] = np.nan
+            m.threads(paths, v.step[v.past], drawn[v.past, 1:], "iterates", "single runs" * first)
             m.sampled(paths, v, runs.mean(axis=1), label=mean * first)
-            m.cursor(paths, v, v.beta_mean[:, j], label="exact mean" * first)
+            m.cursor(paths, v, drawn[:, 0], label="exact mean" * first)
             m.level(paths, target, "target", m.TARGET * first)
             side = "bottom" if target >= targets.max() else "top"
             tag(paths, v.step[-1], target, m.shorten(name), "right", side)
-        m.follow_decay(error, v, v.bias_norm, depth=4)
-        m.sampled(error, v, np.linalg.norm((v.beta - v.target).mean(axis=1), axis=-1), label=mean)
+        sampled = np.linalg.norm((v.beta - v.target).mean(axis=1), axis=-1)
+        m.follow_decay(error, v, v.bias_norm, sampled, depth=4)
+        m.sampled(error, v, sampled, label=mean)
         m.cursor(error, v, v.bias_norm, label="exact")
         m.line(error, v.step, v.bound, "bound", "proposition's bound", ls="--", lw=1.6)
 

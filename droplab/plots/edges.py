@@ -15,6 +15,7 @@ from droplab.plots.style import INK
 
 LANDMARK = "landmark"  #: the `gid` of points that each get an arrowhead when out of view
 _VIEW = Bbox.unit().padded(1e-6)
+_ARROWHEAD = {"ms": 9, "mec": "white", "mew": 0.7, "zorder": 7}
 _PLATE = {"fc": "white", "alpha": 0.8, "lw": 0, "pad": 1}
 _GAP, _INSET = 9, 26  # pixels from a point, and from the edge, where an arrowhead may stand
 
@@ -31,7 +32,7 @@ def flag(ax: Any, mark: Any) -> None:
     A mark with no numbers but NaN does not exist at this setting, so it leaves the legend.
     """
     name = mark.get_label() if (mark.get_label() or "_")[0] != "_" else ""
-    if not (name or mark.get_gid() == LANDMARK) or not len(points := _points(mark)):
+    if not (name or mark.get_gid() == LANDMARK) or not len(points := _points(ax, mark)):
         return
     if not len(points := points[~np.isnan(points).any(axis=1)]):
         mark.set_label("")
@@ -41,9 +42,9 @@ def flag(ax: Any, mark: Any) -> None:
     is_out = beyond.any(axis=1)
     if mark.get_gid() == LANDMARK:
         for share, gap in zip(shares[is_out], beyond[is_out], strict=True):
-            look = {"marker": "^v><"[_side(gap)], "ms": 9, "mec": "white", "mew": 0.7, "zorder": 7}
+            look: Any = _ARROWHEAD | {"marker": "^v><"[_side(gap)], "color": mark.get_color()}
             x, y = share.clip(0.018, 0.982)
-            ax.add_artist(Line2D([x], [y], c=mark.get_color(), transform=ax.transAxes, **look))
+            ax.add_artist(Line2D([x], [y], transform=ax.transAxes, **look))
     is_dots = isinstance(mark, Line2D) and mark.get_linestyle() == "None"
     if not name or not is_out.all():
         return
@@ -55,10 +56,10 @@ def flag(ax: Any, mark: Any) -> None:
     _place(ax, shares[nearest], Text(text=words, ha="center", va="center"))
 
 
-def _points(mark: Any) -> Array:
+def _points(ax: Any, mark: Any) -> Array:
     if isinstance(mark, LineCollection):
         return np.concatenate([path.vertices for path in mark.get_paths()] or [np.empty((0, 2))])
-    if isinstance(mark, Line2D | Polygon) and mark.get_transform() == mark.axes.transData:
+    if isinstance(mark, Line2D | Polygon) and mark.get_transform() == ax.transData:
         return np.asarray(mark.get_path().vertices)
     return np.empty((0, 2))
 

@@ -155,7 +155,7 @@ def number(value: float) -> str:
     return f"{float(digits):,.0f}" if 999.5 <= abs(value) < 1e6 else digits
 
 
-def percent(share: float) -> str:
+def percent(share: Any) -> str:
     """Never rounded to none or to all, unless it is."""
     digits = 4 if 0.99 < share < 1 else 2
     return f"{share:,.0%}" if share >= 1 else f"{100 * share:.{digits}g}%"

@@ -80,7 +80,7 @@ def draw_weights(ax: Any, v: Values, named: Any) -> None:
     for count, j in enumerate(sorted(named, key=lambda j: v.weights[j])):
         label = "" if count else r"weights $p\tilde\beta$"
         m.line(ax, v.p_grid, v.weights_path[:, j], "ridge", label)
-        m.point(ax, v.p, v.weights[j], "ridge", ms=7)
+        m.point(ax, v.p, v.weights[j], "ridge", ms=8, mew=0.5)
         sides = "right" if v.p > 0.25 else "left", "bottom" if v.weights[j] > 0 else "top"
         tag(ax, v.p, v.weights[j], m.shorten(str(v.feature[j])), *sides)
     m.upright(ax, v.p)
@@ -121,17 +121,27 @@ class Ridge(Plot):
                 rim = m.outline(self.pair(centre), shape, ring)
                 m.line(plane, *rim, role, name * (ring == 1), lw=1.3, alpha=1 - 0.2 * ring)
         m.line(plane, *self.xy(v.weights_path), "ridge", r"$p\tilde\beta$ as $p$ varies", lw=1.3)
-        m.point(plane, *self.xy(v.ols), "ols", "least squares", ms=11)
-        m.point(plane, *self.xy(v.weights), "ridge", r"weights $p\tilde\beta$", ms=9)
-        m.point(plane, *self.xy(v.beta_tilde), "target", r"minimiser $\tilde\beta$", ms=9)
+        m.point(plane, *self.xy(v.ols), "ols", "least squares", ms=12)
+        m.point(plane, *self.xy(v.weights), "ridge", r"weights $p\tilde\beta$", ms=9, mew=0)
+        minimiser = r"minimiser $\tilde\beta$"
+        m.point(plane, *self.xy(v.beta_tilde), "target", minimiser, ms=8, mew=0.5)
 
         follow(paths.yaxis, 0, v.weights_path, minima[:, self._places])
         draw_weights(paths, v, self._places)
         for count, j in enumerate(self._places):
-            label = "" if count else r"minimiser $\tilde\beta$"
-            m.line(paths, v.p_grid, unscaled[:, j], "target", label, lw=1.2)
-        m.point(paths, [1] * len(self._places), v.ols[self._places], "ols", "least squares")
-        m.point(paths, [v.p] * len(self._places), v.beta_tilde[self._places], "target", ms=8)
+            m.line(paths, v.p_grid, unscaled[:, j], "target", "" if count else minimiser, lw=1.2)
+        m.point(
+            paths,
+            [1] * len(self._places),
+            v.ols[self._places],
+            "ols",
+            "least squares",
+            ms=10,
+            zorder=4.8,
+        )
+        m.point(
+            paths, [v.p] * len(self._places), v.beta_tilde[self._places], "target", ms=7, mew=0.5
+        )
 
     def describe(self, v: Values) -> str:
         if v.p == 1:

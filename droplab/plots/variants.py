@@ -43,7 +43,7 @@ class Averaging(Plot):
         for row, (role, name) in enumerate(self._METHODS):
             centre, cov = self.pair(v.beta_mean[row, v.k]), self.block(v.beta_cov[row, v.k])
             m.ellipse(plane, centre, cov, role, fill=0.16)
-            m.point(plane, *centre, role, name, ms=6, mew=0, zorder=4)
+            m.point(plane, centre[0], centre[1], role, name, ms=6, mew=0, zorder=4)
             m.cursor(errors, v, v.mse[row], role, name)
         m.point(plane, *self.xy(v.target_mean[2]), "ols", "least squares", ms=8)
         m.point(plane, *self.xy(v.target_mean[0]), "target", m.TARGET, ms=8)

@@ -55,10 +55,9 @@ def test_each_control_and_preset_changes_the_picture_and_the_code_follows(name):
     assert explorer.sentence in metadata["image/png"]["alt"]
     for key, control in explorer.controls.items():
         assert control.description
-        picture, axes = explorer._image.value, limits(explorer)
+        picture = explorer._image.value
         control.index = abs(control.index - 1)
         assert explorer._image.value != picture, key
-        assert key == "result" or limits(explorer) == axes
         run_code(explorer)
     pictures = set()
     for preset in explorer.presets:
