@@ -187,4 +187,4 @@ def test_a_bound_says_whether_it_applies():
     explorer.set(result="second_moment", alpha=0.5)
     assert "promises nothing" in explorer.sentence
     # By the last step both sides are below rounding error, which must not look like a violation.
-    assert all((marks.get_xdata() >= 1).all() for marks in explorer.figure.axes[1].lines[1:])
+    assert not any((marks.get_xdata() < 1).any() for marks in explorer.figure.axes[1].lines[1:])
