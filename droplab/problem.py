@@ -106,6 +106,10 @@ class Problem:
         standardize: bool = True,
         missing: str = "raise",
         intercept: str | None = "centre",
+        header: bool | int | None = None,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        na: Sequence[str | float] | None = None,
     ) -> "Problem":
         r"""Make an observed problem from a DataFrame, a path or an open file.
 
@@ -114,6 +118,10 @@ class Problem:
         ``intercept="bias"`` the response stays as it is, and `standardize` both centres and scales
         the features; with ``intercept=None`` it only scales them. `features` picks columns;
         ``missing="drop"`` leaves out incomplete rows.
+
+        Four options each replace a guess: `header` (True, False, or its line, counted from 1),
+        `sheet` (a name), `decimal` (the mark, "." or ",", of numbers such as 1.234) and `na` (all
+        the values that mean missing, beside an empty cell).
 
         >>> table = pd.DataFrame({"dose": [1.5, 2.0, 4.0], "effect": [3.0, 5.0, 10.0]})
         >>> problem = Problem.from_table(table, "effect")
@@ -129,6 +137,10 @@ class Problem:
             standardize=standardize,
             missing=missing,
             intercept=intercept,
+            header=header,
+            sheet=sheet,
+            decimal=decimal,
+            na=na,
         )
         kind = intercept_kind(intercept)
         design = pd.DataFrame(table.X, columns=list(table.features), copy=False)

@@ -11,174 +11,176 @@ import numpy as np
 from droplab.progress import track
 from droplab.tables.cells import is_number, is_word
 from droplab.tables.files import Row
+from droplab.tables.record import Choice, Message, Record
+from droplab.tables.rows import fitted, observations, skipped
 
-HEAD = 200  # rows in which the header is sought
-BLOCK = 500
-TOTAL = re.compile(r"\s*(grand |sub-?)?(totals?|gesamt|summe):?\s*", re.IGNORECASE)
-SUMMARY = re.compile(
-    rf"{TOTAL.pattern}|(sum|mean|average|median|minimum|maximum|sd|std?\.? ?(dev\.?)?):?\s*", re.I
-)
+HEAD = 250  # a header among the first 200 rows, and data below it
+WHOLE = re.compile(r"\s*\d+(\.0)?\s*")
 
 
 def columns_of(
-    rows: Iterator[Row], separator: str | None, notes: list[str]
+    rows: Iterator[Row], separator: str | None, header: bool | int | None, record: Record
 ) -> tuple[list[Any], list[int], Iterator[list[Any]]]:
     """The names, the line of each observation, and the columns, one at a time."""
-    head, text = list(islice(rows, HEAD)), separator is not None
-    with_numbers = [cells for _, cells in head if any(map(is_number, cells))][-30:]
-    if not with_numbers:
-        raise ValueError("The file holds no rows of numbers. Save the table as CSV or .xlsx.")
-    width = mode(map(len, with_numbers))
-    body = [cells for cells in with_numbers if len(cells) == width]
+    head, text, given = list(islice(rows, HEAD)), separator is not None, type(header) is int
+    if given and (not head or head[0].line != header):
+        below = (
+            (" For the next line that holds any, ", Choice("header", head[0].line), ".")
+            if head
+            else ()
+        )
+        raise ValueError(Message(f"Line {header} holds no names.", *below, Choice("header")))
+    top = _first_table(head, given)
+    numbered = [r.cells for r in top[given:] if any(map(is_number, r.cells))]
+    if not (numbered := [c for c in numbered if not str(c[0]).startswith("# ")] or numbered):
+        raise ValueError(
+            Message(f"There are no rows of numbers below line {header}.", Choice("header"))
+            if given
+            else Message(
+                "The file starts with no rows of numbers. Save the table as CSV or .xlsx.",
+                Choice("header"),
+            )
+        )
+    width = mode(map(len, numbered[-30:]))
+    body = [cells for cells in numbered[-30:] if len(cells) == width]
     numeric = [
         j
         for j, column in enumerate(zip(*body, strict=True))
         if sum(map(is_number, column)) > sum(map(is_word, column[1:]))
     ]
-    at, start = _header(head, body, numeric)
-    if start == at > 0 and len(above := _uncommented(head[at - 1][1])) == width:
-        at -= 1
-        head[at] = head[at][0], above
-    header = head[at][1] if start > at else [f"column {j + 1}" for j in range(width)]
-    _skipped(head[:at], "above the table", notes)
-    _skipped(head[at + 1 : start], "below the header", notes)
+    at, start = _header(top, body, numeric, header, record)
     if start == at:
-        notes.append("Found no header, so the columns are named 'column 1', 'column 2' and so on.")
-    names = header
+        names = [f"column {j + 1}" for j in range(width)]
+    else:
+        names = _uncommented(head[at].cells, width) or head[at].cells
+    skipped(head[:at], "above the table", record, Choice("header"))
+    skipped(head[at + 1 : start], "below the header", record, Choice("header"))
+    blocks = observations(chain(head[start:], rows), names, numeric, given, record)
     if len(names) == width - 1:
-        if all(cells[-1] == "" for cells in body):  # a separator ends each row
-            names = [*names, ""]
-        elif len({cells[0] for cells in body}) == len(body):  # R's row names
-            if separator == "," and _could_hide_a_decimal_comma(body):
-                raise ValueError(
-                    f"The rows have one field more than the header on line {head[at][0]}, which is "
-                    "ambiguous: the first may be a row label, or a number may have a decimal "
-                    "comma. Name the first column, or save the file with semicolons."
-                )
-            names = ["", *names]
+        names = _completed(names, [r for r in head[start:] if len(r.cells) == width], separator)
     lines: list[int] = []
     pieces: list[list[Any]] = [[] for _ in names]
-    for block in track(_blocks(chain(head[start:], rows), header, numeric, notes), "reading rows"):
-        lines += [line for line, _ in block]
-        cells = _fitted(block, names)
-        for piece, column in zip(pieces, zip(*cells, strict=True), strict=False):
+    for block in track(blocks, "reading rows"):
+        lines += [row.line for row in block]
+        for piece, column in zip(pieces, zip(*fitted(block, names), strict=True), strict=False):
             piece.append("\0".join(column) if text else column)  # an eighth of the memory
     if not lines:
-        raise ValueError("The file has a header but no rows of data below it.")
+        raise ValueError(Message("The file has a header but no rows below it.", Choice("header")))
     taken = (pieces.pop(0) for _ in names)
     return names, lines, ("\0".join(p).split("\0") if text else list(chain(*p)) for p in taken)
 
 
-def _header(head: list[Row], body: list[list[Any]], numeric: list[int]) -> tuple[int, int]:
+def _first_table(head: list[Row], given: bool) -> list[Row]:
+    """The rows up to an empty line, if they make a table; settings above one do not."""
+    counts = [sum(map(is_number, row.cells[:50])) for row in head]
+    for start in range(1, min(6, len(head))):
+        if counts[start] and (given or (not counts[start - 1] and head[start - 1].filled > 1)):
+            end = next((i for i in range(start + 1, len(head)) if head[i].apart), len(head))
+            rows = [i for i in range(start, end) if counts[i]]
+            even = len({len(head[i].cells) for i in rows}) == 1
+            table = given or len(rows) > 7 or sum(counts[start:end]) >= 2 * len(rows)
+            return head[:end] if len(rows) > 1 and even and table else head
+    return head
+
+
+def _header(
+    head: list[Row], body: list[list[Any]], numeric: list[int], header: Any, record: Record
+) -> tuple[int, int]:
     """The header's position and that of the first observation; equal if there is no header."""
-    width, usual = len(body[0]), median(map(_filled, body))
+    width, usual = len(body[0]), median(len(cells) - cells.count("") for cells in body)
 
     def among_numbers(i: int) -> list[Any]:
-        cells = [""] * (len(head[i][1]) == width - 1) + head[i][1]
+        cells = [""] * (len(head[i].cells) == width - 1) + head[i].cells
         return [cells[j] for j in numeric if j < len(cells)]
 
     def only_words(i: int) -> bool:
         return any(map(is_word, among_numbers(i))) and not any(map(is_number, among_numbers(i)))
 
-    def units(i: int) -> bool:
-        return only_words(i) or set(among_numbers(i)) - {""} == {"-"}
+    def past_units(i: int) -> int:
+        rest = range(i + 1, len(head) * (len(numeric) > 1))
+        units = takewhile(lambda k: only_words(k) or set(among_numbers(k)) - {""} == {"-"}, rest)
+        return i + 1 + len(list(units))
 
-    def remark(cells: list[Any]) -> bool:
-        blank_corner = width == 2 == len(cells) and cells[0] == ""
-        comment = str(cells[0]).startswith("# ") or (cells[0] == "#" and len(cells) != width)
-        sparse = 2 * _filled(cells) <= usual and not blank_corner
-        return sparse or comment or str(cells[0]).strip().endswith(":")
+    def remark(row: Row) -> bool:
+        first, size = str(row.cells[0]), len(row.cells)
+        comment = first.startswith("# ") or (first == "#" and size != width)
+        sparse = 2 * row.filled <= usual and not (width == 2 == size and first == "")
+        return sparse or comment or first.strip().endswith(":")
 
-    full = [i for i, (_, cells) in enumerate(head) if not remark(cells)] or [0]
-    wide = [i for i in full if len(head[i][1]) >= width - 1] or full
+    if type(header) is int:
+        return 0, past_units(0)
+    full = [i for i, row in enumerate(head) if not remark(row)] or [0]
+    wide = [i for i in full if len(head[i].cells) >= width - 1] or full
+    first = wide[0]
+    if header is False:  # a first row with many gaps is data too
+        gappy = (i for i in range(first) if len(head[i].cells) == width)
+        first = next((i for i in gappy if any(map(is_number, among_numbers(i)))), first)
+        return first, first
     for i in wide[: len(wide) // 2 + 1]:
         if only_words(i) and i + 1 < len(head):
             # Group names or units may adjoin the names, which are the most varied of these rows.
-            run = list(takewhile(units, range(i, len(head) if len(numeric) > 1 else i + 1)))
-            fitting = [k for k in run if len(head[k][1]) <= width] or run
-            return max(fitting, key=lambda k: len(set(head[k][1]) - {""})), run[-1] + 1
-    first = wide[0]
-    cells = among_numbers(first)
-    # Names may be numbers: years, wavelengths or positions, evenly spaced.
-    gaps = np.diff([float(c) for c in cells if re.fullmatch(r"\d+(\.0)?", str(c).strip())])
-    spaced = len(gaps) >= max(2, len(cells) - 2) and gaps[0] != 0 and (gaps == gaps[0]).all()
-    return first, first + bool(spaced or any(map(is_word, cells)) or first not in full)
+            run = range(i, past_units(i))
+            fitting = [k for k in run if len(head[k].cells) <= width] or run
+            return max(fitting, key=lambda k: len(set(head[k].cells) - {""})), run.stop
+    if any(map(is_word, among_numbers(first))):
+        return first, first + 1
+    if first and _uncommented(head[first - 1].cells, width):
+        return first - 1, first
+    if header:
+        return first, first + 1
+    line = head[first].line
+    below = [[cells[j] for j in numeric] for cells in body if cells is not head[first].cells]
+    if _name_columns(among_numbers(first), below):
+        said = f"Took the numbers on line {line} for the header. If they are data, "
+        record.asides.append(Message(said, Choice("header", False), "."))
+        return first, first + 1
+    said = "Found no header, so the columns are named 'column 1', 'column 2' and so on. "
+    record.notes.append(Message(said, f"If line {line} is one, ", Choice("header", True), "."))
+    return first, first
 
 
-def _blocks(
-    rows: Iterator[Row], header: list[Any], numeric: list[int], notes: list[str]
-) -> Iterator[list[Row]]:
-    """The observations, without repeated headers, totals and whatever follows the table."""
-    block: list[Row] = []
-    repeats, totals, below = list[Row](), list[Row](), list[Row]()
-    for row in rows:
-        if row[1] == header:
-            repeats.append(row)
-        elif TOTAL.fullmatch(str(row[1][0])):
-            totals.append(row)
-        else:
-            block.append(row)
-        if len(block) == 2 * BLOCK:
-            yield block[:BLOCK]
-            del block[:BLOCK]
-    while block:
-        cells = block[-1][1]
-        j, label = next((j, str(cell)) for j, cell in enumerate(cells) if cell != "")
-        a_level = any(other[j : j + 1] == [label] for _, other in block[:-1])
-        no_numbers = not any(is_number(cells[k]) for k in numeric if k < len(cells))
-        remark = is_word(label) and no_numbers and _filled(cells) <= max(1, len(header) // 2)
-        # Min and Max can be people, unless they stand among other summaries.
-        labels = [str(other[0]).strip().lower() for _, other in block[-2:] + below[:1]]
-        paired = sum(bool(SUMMARY.fullmatch(x)) or x in ("min", "max") for x in labels) > 1
-        extreme = paired and label.strip().lower() in ("min", "max")
-        if a_level or not (remark or extreme or SUMMARY.fullmatch(label)):
-            break
-        below.insert(0, block.pop())
-    _skipped(repeats, "as a repeat of the header", notes)
-    _skipped(totals, "as a total", notes)
-    _skipped(below, "below the table", notes)
-    yield block
+def _name_columns(cells: list[Any], below: list[list[Any]]) -> bool:
+    """Whether numbers are names: evenly spaced, or years above rows that hold something else."""
+
+    def whole(row: list[Any]) -> list[float]:
+        return [float(cell) for cell in row if WHOLE.fullmatch(str(cell))]
+
+    def years(row: list[Any]) -> bool:
+        return len({x for x in whole(row) if 1700 <= x <= 2200}) == len(row) - row.count("") > 0
+
+    gaps = np.diff(whole(cells))
+    if len(gaps) >= max(2, len(cells) - 2) and gaps[0] != 0 and (gaps == gaps[0]).all():
+        return True
+    telling = len(gaps) > 0 or 2 * sum(not whole(row) for row in below) > len(below)
+    return years(cells) and telling and 2 * sum(map(years, below)) < len(below)
 
 
-def _fitted(block: list[Row], names: list[Any]) -> Iterator[list[Any]]:
-    """Rows as wide as the header. Only empty, unnamed fields may be added or cut at the end."""
-    width = len(names)
-    odd = [(n, c) for n, c in block if len(c) != width and any(c[width:] or names[len(c) :])]
-    if odd:
-        line, cells = odd[0]
-        more = f" The next such row is on line {odd[1][0]}." if odd[1:] else ""
+def _uncommented(cells: list[Any], width: int) -> list[Any]:
+    """A header such as numpy.savetxt writes, without its #; nothing for any other row."""
+    first = str(cells[0])
+    names = [first[1:].strip()] * (first != "#") + cells[1:]
+    return names if first[:2] in ("#", "# ") and len(names) == width else []
+
+
+def _completed(names: list[Any], rows: list[Row], separator: str | None) -> list[Any]:
+    """A header one field short lacks the name of R's row labels, or of a last, empty field."""
+    columns = list(zip(*(row.cells for row in rows), strict=True))
+    ending = [row for row in rows if row.cells[-1] != ""]
+    if not ending:
+        return [*names, ""]
+    distinct = len(set(columns[0])) == len(rows)
+    labels = distinct and all(WHOLE.fullmatch(c) or not is_number(c) for c in columns[0])
+    remarks = len(ending) < len(rows) and not any(is_number(row.cells[-1]) for row in ending)
+    trailing = remarks or 2 * len(ending) <= len(rows)
+    if not labels:
+        return [*names, ""] if trailing else names
+    whole = [all(re.fullmatch(r"-?\d+", cell) for cell in column) for column in columns]
+    points = any("." in cell and is_number(cell) for cell in chain(*columns))
+    if trailing or (separator == "," and not points and any(map(all, pairwise(whole)))):
+        other = "the last may be a remark" if trailing else "a number may have a decimal comma"
         raise ValueError(
-            f"The row on line {line} ({_quoted(cells)}) has {len(cells)} field(s), but the table "
-            f"has {width}. Correct or delete it, or quote fields with separators.{more}"
+            f"The row on line {ending[0].line} ({ending[0].quoted}) has one field more than the "
+            f"header, which is ambiguous: the first may be a row label, or {other}. Give every "
+            f"column a name{'' if trailing else ', or save the file with semicolons'}."
         )
-    return (c if len(c) == width else (c + [""] * width)[:width] for _, c in block)
-
-
-def _could_hide_a_decimal_comma(body: list[list[str]]) -> bool:
-    """Whether two neighbouring columns hold whole numbers, and no cell shows a decimal point."""
-    whole = [
-        all(re.fullmatch(r"-?\d+", cell) for cell in column) for column in zip(*body, strict=True)
-    ]
-    points = any("." in cell and is_number(cell) for cell in chain(*body))
-    return not points and any(map(all, pairwise(whole)))
-
-
-def _uncommented(cells: list[Any]) -> list[Any]:
-    """A header such as numpy.savetxt writes, without its #."""
-    first = str(cells[0]).removeprefix("#").strip()
-    return [first] * bool(first) + cells[1:]
-
-
-def _filled(cells: list[Any]) -> int:
-    return len(cells) - cells.count("")
-
-
-def _quoted(cells: list[Any]) -> str:
-    text = ", ".join(str(cell).strip() for cell in cells if cell != "")
-    return repr(text if len(text) <= 40 else text[:39] + "…")
-
-
-def _skipped(rows: list[Row], why: str, notes: list[str]) -> None:
-    if rows:
-        more = f" and {len(rows) - 1} more" if rows[1:] else ""
-        notes.append(f"Left out line {rows[0][0]} ({_quoted(rows[0][1])}){more} {why}.")
+    return ["", *names]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression
+from table_files import text, workbook
 
 import droplab as dl
 from droplab import tables
@@ -172,3 +173,62 @@ def test_a_level_typed_another_way_is_the_same_level(slip):
 def test_short_codes_keep_their_letter_case():
     table = pd.DataFrame({"gene": ["AA", "Aa", "aa"] * 2, "y": [1, 2, 4, 8, 9, 3]})
     assert dl.Problem.from_table(table, "y").features == ("gene=Aa", "gene=aa")
+
+
+@pytest.mark.parametrize("word", ["Market", "Junior", "Decile", "Separator", "Novice"])
+def test_a_level_that_begins_like_a_month_is_no_date(frame, word):
+    frame["group"] = [f"{word} 1", f"{word} 2"] * 6
+    assert load(frame).features[-1] == f"group={word} 2"
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "feature"),
+    [
+        ("id", range(N), "id"),
+        ("end date", range(45_000, 45_000 + N), "end date"),
+        ("ratio", ["1:10", "1:20"] * 6, "ratio=1:20"),
+        ("rare", [1, 2, 5] + [None] * 9, "rare"),
+        ("who", list("abcdefghijkl"), None),
+        ("when", pd.date_range("2024-01-01", periods=N), None),
+        ("tenth", 0.1, None),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_a_named_feature_is_used_or_refused(frame, name, values, feature):
+    frame[name] = values
+    assert list(tables.left_out(frame, "Effect size")) == [name]
+    if feature:
+        assert load(frame, features=["dose", name], missing="drop").features == ("dose", feature)
+    else:
+        with pytest.raises(ValueError, match=f"Cannot use '{name}'"):
+            load(frame, features=["dose", name])
+
+
+def test_a_duration_is_a_number_of_days():
+    frame = pd.DataFrame({"stay": pd.to_timedelta([6, 36, 48, None], "h"), "y": [1, 2, 4, 3]})
+    rows = [["stay", "y"], *([s.to_pytimedelta(), y] for s, y in frame[:3].to_numpy())]
+    for source in (frame, text(frame.to_csv(index=False)), workbook(data=rows)):
+        assert tables.read(source).stay.dropna().tolist() == [0.25, 1.5, 2]
+    assert tables.load(frame[:3], "y").notes == ("Read 'stay' with durations as numbers of days.",)
+
+
+@pytest.mark.parametrize("filled", [["ok", "late"], [1.5, 2.5], [1, 2, "see me"], list("abcde")])
+def test_a_mostly_empty_column_costs_no_rows(filled):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "y"])
+    frame["comment"] = pd.Series((filled * 3)[:5])
+    with pytest.warns(UserWarning, match="Left out 'comment'"):
+        table = tables.load(text(frame.to_csv(index=False)), "y", missing="drop")
+    assert table.X.shape == (200, 1)
+
+
+def test_the_error_for_gaps_says_what_dropping_would_do(frame):
+    frame["rare"] = [1, 2] + [None] * 10
+    frame.loc[5, "dose"] = None
+    with pytest.raises(ValueError, match="10 in 'rare'.*mostly empty 'rare' and 1 of 12 rows"):
+        load(frame)
+
+
+def test_a_column_is_not_mostly_empty_where_the_response_is_too(frame):
+    frame.loc[4:, ["mass", "Effect size"]] = None
+    with pytest.warns(UserWarning, match="Dropped 8 of 12"):
+        assert load(frame, missing="drop").features == ("dose", "mass")

@@ -4,11 +4,11 @@ import gzip
 import io
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from table_files import text, workbook
 
 from droplab import Problem, tables
 from droplab.tables import files
@@ -20,20 +20,6 @@ ROWS = [[1.5, 20, 3.25], [-2.25, 35, 4.5], [4.0, 10, 9.75], [0.5, 70, 1.0], [8.7
 BODY = "".join(",".join(map(str, row)) + "\n" for row in ROWS)
 CLEAN = "dose,mass,y\n" + BODY
 LINES = CLEAN.splitlines(keepends=True)
-
-
-def text(content):
-    return io.BytesIO(content.encode())
-
-
-def workbook(**sheets):
-    book, file = openpyxl.Workbook(), io.BytesIO()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(file)
-    return file
 
 
 def assert_clean(source, names=NAMES):
@@ -255,3 +241,46 @@ def test_a_file_past_the_limit_is_refused_unread():
 def test_an_unquoted_decimal_comma_does_not_pass_for_row_labels(text):
     with pytest.raises(ValueError, match="ambiguous.*decimal comma"):
         Problem.from_table(io.StringIO(text), "y")
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (gzip.compress(CLEAN.encode(), mtime=0), r"gzip file.*read_csv\(path, compression="),
+        (b"PAR1\x15\x04\x15\x30", r"Parquet file.*pandas\.read_parquet"),
+        (b'[{"x": 1, "y": 2}]', r"JSON file.*pandas\.read_json"),
+    ],
+    ids=["gzip", "parquet", "json"],
+)
+def test_another_format_is_named_with_its_pandas_call(data, message):
+    with pytest.raises(ValueError, match=message):
+        tables.read(io.BytesIO(data))
+
+
+@pytest.mark.parametrize("version", [114, 118])
+def test_a_stata_file_is_named(version):
+    pd.DataFrame(ROWS, columns=NAMES).to_stata(file := io.BytesIO(), version=version)
+    with pytest.raises(ValueError, match=r"Stata file.*pandas\.read_stata"):
+        tables.read(file)
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Цена", "cp1251"), ("価格", "shift_jis"), ("价格", "gbk"), ("Wysokość", "cp1250")],
+)
+def test_names_garbled_by_another_encoding(name, encoding):
+    with pytest.raises(ValueError, match=r"encoding.*pandas\.read_csv"):
+        tables.load(io.BytesIO(CLEAN.replace("y", name).encode(encoding)), name)
+
+
+@pytest.mark.parametrize("name", ["Цена".encode("cp1251"), "GrÃ¶ÃŸe".encode()])
+def test_a_garbled_feature_warns(name):
+    with pytest.warns(UserWarning, match=r"encoding may have garbled.*pandas\.read_csv"):
+        tables.load(io.BytesIO(CLEAN.encode().replace(b"dose", name)), "y")
+
+
+def test_a_merged_label_belongs_to_each_of_its_rows():
+    sites = ["north", None, None, "south", None]
+    rows = [["site", *NAMES], *([site, *row] for site, row in zip(sites, ROWS, strict=True))]
+    frame = tables.read(workbook(["A2:A4", "A5:A7"], data=rows))
+    assert frame.site.tolist() == ["north"] * 3 + ["south"] * 2

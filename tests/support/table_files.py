@@ -1,0 +1,27 @@
+"""Files in memory, for the tests of the reader."""
+
+import io
+
+import openpyxl
+
+
+def text(content):
+    return io.BytesIO(content.encode())
+
+
+def workbook(merged=(), **sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+    book.save(file)
+    return file
+
+
+def as_csv(rows, padded=False):
+    width = max(map(len, rows)) * padded
+    lines = ([*map(str, row), *[""] * (width - len(row))] for row in rows)
+    return text("".join(",".join(line) + "\n" for line in lines))

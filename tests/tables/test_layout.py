@@ -1,0 +1,122 @@
+"""Where the header is, and which rows belong to the table."""
+
+import numpy as np
+import pytest
+from table_files import as_csv, text, workbook
+
+from droplab import tables
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+FIRST = [["x", "z", "y"], [1.5, 20, 3.25], [2.5, 35, 4.5], [4.5, 10, 9.75], [0.5, 70, 1.5]]
+SAVED = {
+    "csv": as_csv,
+    "padded csv": lambda rows: as_csv(rows, padded=True),
+    "workbook": lambda rows: workbook(data=rows),
+}
+
+
+def assert_holds(frame, rows):
+    assert [list(frame), *frame.to_numpy().tolist()] == [list(map(str, rows[0])), *rows[1:]]
+
+
+@pytest.mark.parametrize("remark", ["check", "7"])
+def test_a_remark_after_a_closing_comma_shifts_no_names(remark):
+    content = f"x,z,y\n1.5,20,3.25,\n2.5,35,4.5,{remark}\n4.5,10,9.75,\n0.5,70,1.5,\n"
+    table = tables.load(text(content), "y", missing="drop")
+    assert table.features == ("x", "z") and len(table.y) == 4
+    assert [*table.x_offset, table.y_offset] == [2.25, 33.75, 4.75]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "x,z,y\n1,2.5,3,\n2,3.5,4,check\n4,1.5,9,\n",
+        "x,z,y\nAl,2.5,3,\nBo,3.5,4,check\nCy,1.5,9,again\n",
+        "x,z,y\n\n1.5,2,3,4\n2.5,3,4,7\n4.5,1,9,1\n",
+    ],
+)
+def test_an_extra_field_that_may_be_no_row_label_names_its_line(content):
+    with pytest.raises(ValueError, match="line 3 "):
+        tables.read(text(content))
+
+
+@pytest.mark.parametrize("save", SAVED)
+@pytest.mark.parametrize("years", [[2010, 2015, 2019], [2019, 1990], [2019]])
+def test_years_are_a_header(save, years):
+    rows = [["country", *years]]
+    rows += [[name, *(k + j + 0.5 for j in range(len(years)))] for k, name in enumerate("ABCD")]
+    frame = tables.read(SAVED[save](rows))
+    assert_holds(frame, rows)
+    assert tables.choices(*tables.notes(frame)) == [("header", False)]
+
+
+@pytest.mark.parametrize(
+    "content", ["Kant,1724,1804\nHume,1711,1776\nMill,1806,1873\n", "Al,2019\nBo,950\nCy,3200\n"]
+)
+def test_years_above_their_like_are_data(content):
+    assert len(tables.read(text(content))) == 3
+
+
+@pytest.mark.parametrize("save", SAVED)
+@pytest.mark.parametrize("title", ["Women", "Table 2", 2021])
+@pytest.mark.parametrize(
+    "names", [["x", "z", "y"], ["a", "b", "c"], ["a", "y"], ["a", "b", "c", "d", "e"]], ids="".join
+)
+def test_a_second_table_is_refused_and_each_can_be_read_alone(save, title, names):
+    second = [names, *([k + j + 0.25 for j in range(len(names))] for k in range(9))]
+    file = SAVED[save]([*FIRST, [], [title], *second])
+    with pytest.raises(ValueError, match="second table starts on line 7 ") as caught:
+        tables.load(file, "y", missing="drop")
+    assert tables.choices(caught.value)[0] == ("header", 8)
+    assert_holds(tables.read(file, header=8), second)
+    assert_holds(first := tables.read(file, header=1), FIRST)
+    assert tables.notes(first) == ["Left out a second table, from line 7 on."]
+
+
+@pytest.mark.parametrize("between", [[[], ["Women"]], [[], ["a", "b", "c"]], [["Women"], FIRST[0]]])
+def test_a_second_table_without_a_header_a_title_or_a_gap(between):
+    with pytest.raises(ValueError, match="second table"):
+        tables.load(
+            workbook(data=FIRST + FIRST[1:] * 400 + between + FIRST[1:]), "y", missing="drop"
+        )
+
+
+def test_a_second_header_of_years_is_no_row():
+    content = "land,2010,2015\nA,1.5,2.5\nB,2.5,4.5\n\nland,2020,2021\nA,3.5,1.5\nB,7.5,2.5\n"
+    with pytest.raises(ValueError, match="second table starts on line 5"):
+        tables.read(text(content))
+
+
+def test_the_first_of_two_faults_is_named():
+    short, second = [[1, 2]], [[], ["Women"], *FIRST]
+    with pytest.raises(ValueError, match="second table starts on line 7"):
+        tables.read(as_csv(FIRST + second + short + FIRST[1:]))
+    with pytest.raises(ValueError, match="row on line 6"):
+        tables.read(as_csv(FIRST + short + FIRST[1:] + second))
+
+
+@pytest.mark.parametrize("save", SAVED)
+def test_a_footer_or_a_row_with_only_a_name_is_no_second_table(save):
+    rows = [["who", "x", "y"], ["Al", 1, 2], ["Bo", "", ""], ["Cy", 3, 5], [], ["Di", 4, 4]]
+    rows += [[], ["Summary"], ["Mean", 2.7, 3.7], [], ["Source: the lab"]]
+    assert tables.read(SAVED[save](rows)).who.tolist() == ["Al", "Bo", "Cy", "Di"]
+
+
+@pytest.mark.parametrize("comment", ["# run {} of 199, gain 2", "Remark {} about the data"])
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_header_on_line_200(comment, separator):
+    lines = [*map(comment.format, range(199)), *(separator.join(map(str, row)) for row in FIRST)]
+    assert_holds(tables.read(text("\n".join(lines))), FIRST)
+
+
+@pytest.mark.parametrize("save", SAVED)
+def test_a_note_beside_the_table_costs_no_rows(save):
+    rows = [FIRST[0], *np.random.default_rng(0).normal(size=(30, 3)).tolist()]
+    rows[3], rows[4] = [*rows[3], "", "checked"], [*rows[4], "", "ask Jo"]
+    if save == "csv":
+        with pytest.raises(ValueError, match="line 4 "):
+            tables.read(as_csv(rows))
+        return
+    with pytest.warns(UserWarning, match="'Unnamed: 4': mostly empty"):
+        assert tables.load(SAVED[save](rows), "y", missing="drop").X.shape == (30, 2)

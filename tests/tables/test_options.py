@@ -1,0 +1,130 @@
+"""`header`, `sheet`, `decimal` and `na`, and the messages that offer them."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from table_files import as_csv, text, workbook
+
+from droplab import Problem, tables
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+BEER = 'heat,litres\n"27,3",25.461\n"24,82",28.972\n"23,1",30.814\n'
+REGIONS = "region,y\n" + "".join(f"{r},{k * k}\n" for k, r in enumerate(["EU", "NA", "AS"] * 3))
+
+
+def offered(source, target, **options):
+    """The choices with a value that the error offers, or else the notes."""
+    try:
+        messages = tables.load(source, target, **options).notes
+    except ValueError as error:
+        messages = [error]
+    return [c for message in messages for c in tables.choices(message) if c.value is not None]
+
+
+def test_header_true_and_false_overrule_the_guess():
+    doses, counts = text("0.5,2,10\n1,4,2\n3,1,7\n"), text("1,2,3\n5,4,2\n3,1,7\n")
+    assert offered(doses, "10") == [("header", True)]
+    assert Problem.from_table(doses, "10", header=True).features == ("0.5", "2")
+    assert offered(counts, "3") == [("header", False)]
+    assert Problem.from_table(counts, "column 3", header=False).n == 3
+
+
+def test_header_false_keeps_a_first_row_with_gaps():
+    assert len(tables.read(text("Title\n1,,\n2,5,3\n4,1,8\n"), header=False)) == 3
+
+
+@pytest.mark.parametrize("save", [as_csv, lambda rows: workbook(data=rows)])
+def test_header_counts_lines_from_one(save):
+    file = save([['"a" b', "c"], [], ["x", "x"], ["mg", "kg"], [1, 2], [3, 7]])
+    assert list(tables.read(file, header=4)) == ["mg", "kg"]
+    assert tables.read(file, header=np.int64(3)).index.tolist() == [5, 6]
+    assert offered(file, "x", header=2) == [("header", 3)]
+    with pytest.raises(ValueError, match="Line 9 holds no names"):
+        tables.read(file, header=9)
+
+
+def test_a_sheet_is_chosen_by_name():
+    small, large = [["x", "y"], [1, 2], [2, 5]], [["z", "y"], [1, 2], [2, 5], [4, 4]]
+    book = workbook(**{"2020": small, "all": large})
+    assert tables.sheets(book) == ["2020", "all"] and tables.sheets(text(BEER)) == []
+    assert offered(book, "y") == offered(book, "x") == [("sheet", "2020")]
+    assert Problem.from_table(book, "y", sheet="2020").notes == ()
+    assert Problem.from_table(book, "y", sheet=2020).features == ("x",)
+    with pytest.raises(ValueError, match="named 'al'; there are '2020', 'all'"):
+        tables.read(book, sheet="al")
+
+
+@pytest.mark.parametrize(("decimal", "litres"), [(".", 25.461), (",", 25461)])
+def test_decimal_settles_only_what_is_ambiguous(decimal, litres):
+    assert offered(text(BEER), "litres") == [("decimal", "."), ("decimal", ",")]
+    for source in (text(BEER), tables.read(text(BEER))):
+        assert tables.read(source, decimal=decimal).iloc[0].tolist() == [27.3, litres]
+
+
+def test_decimal_overrules_the_other_columns():
+    file = text("a;y\n1,5;1.200\n2,5;2.100\n")
+    assert [tables.read(file, decimal=mark).y[2] for mark in (None, ".")] == [1200, 1.2]
+
+
+def test_a_region_called_na():
+    assert offered(text(REGIONS), "y") == [("missing", "drop"), ("na", [])]
+    assert offered(text(REGIONS), "y", missing="drop") == [("na", [])]
+    for source, na in ((text(REGIONS), []), (tables.read(text(REGIONS), na=[]), None)):
+        assert Problem.from_table(source, "y", na=na).features == ("region=EU", "region=NA")
+
+
+@pytest.mark.parametrize("code", [-999, 9999, -200, -99.9])
+def test_a_number_that_stands_for_a_gap(code):
+    frame = pd.DataFrame(np.random.default_rng(0).uniform(0, 10, (50, 2)), columns=["x", "y"])
+    frame.loc[::10, "x"] = code
+    for source in (frame, text(frame.to_csv(index=False, sep=";", decimal=","))):
+        with pytest.warns(UserWarning, match=rf"'x' holds {code} in 5 of 50 rows.*na=\[{code}\]"):
+            assert Problem.from_table(source, "y").n == 50
+        for na in ([code], [str(code)], code):
+            assert Problem.from_table(source, "y", na=na, missing="drop").n == 45
+    assert frame.x.min() <= code <= frame.x.max()
+
+
+@pytest.mark.parametrize("x", [[0, 0, 0, 500, 510, 505, 501], [60, 99, 80, 70, 90, 55, 99]])
+def test_zeros_and_a_top_score_are_no_gaps(x):
+    assert tables.load(pd.DataFrame({"x": x, "y": range(7)}), "y").notes == ()
+
+
+def test_following_the_remedies_loses_no_word_for_a_gap():
+    file = text("x,y\n1,NA\n?,3\nn.d.,4\n-999,1\n" + "".join(f"{k},{k % 3}\n" for k in range(6)))
+    na = None
+    while suggested := offered(file, "y", missing="drop", na=na):
+        na = suggested[0].value
+    assert na == ["?", "NA", "n.d.", -999]
+    assert Problem.from_table(file, "y", missing="drop", na=na).n == 6
+
+
+def test_na_replaces_the_usual_words():
+    with pytest.raises(ValueError, match=r"'\?' on line 3.*na=\[-1, '\?'\]"):
+        tables.load(text("x,y\n1,2\n?,3\n4,5\n"), "y", na=[-1])
+
+
+def test_messages_take_a_menus_words_and_survive_pickling():
+    problem = pickle.loads(pickle.dumps(Problem.from_table(text(REGIONS), "y", missing="drop")))
+    said = tables.worded(problem.notes[0], lambda choice: f"clear “{choice.option}”")
+    assert "clear “na”" in said and "pass" not in said and "pass na=[]" in problem.notes[0]
+    assert tables.worded(OSError(2, "gone"), str) == "[Errno 2] gone"
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (text(BEER), {"header": 0}, "counted from 1"),
+        (text(BEER), {"header": "infer"}, "header='infer'"),
+        (text(BEER), {"sheet": "a"}, "no sheet"),
+        (text(BEER), {"decimal": ";"}, "decimal=';'"),
+        (text(BEER), {"na": {"x": [1]}}, "list of words and numbers"),
+        (pd.DataFrame({"y": [1]}), {"header": 1}, "for files"),
+    ],
+)
+def test_bad_options(source, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        tables.read(source, **options)
