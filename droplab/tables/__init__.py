@@ -197,8 +197,8 @@ def _complete_rows(
         raise ValueError(Message(said, *remedy, *record.after_notes("na")))
     if complete.sum() < 2:
         said = f"Too few rows are left, as {lost} have missing values: {counts}. "
-        remedy = "Leave the emptiest columns out of the features.", *record.after_notes("na")
-        raise ValueError(Message(said, *remedy))
+        said += "Leave the emptiest columns out of the features."
+        raise ValueError(Message(said, *record.after_notes("na")))
     record.notes.append(Message(f"Dropped {lost} for missing values: {counts}.", Choice("missing")))
     return complete
 

@@ -156,8 +156,10 @@ def _name_columns(cells: list[Any], below: list[list[Any]]) -> bool:
 
 
 def _uncommented(cells: list[Any], width: int) -> list[Any]:
-    """A header such as numpy.savetxt writes, without its #; nothing for any other row."""
+    """A header behind numpy.savetxt's # or a word like "Data:"; nothing for any other row."""
     first = str(cells[0])
+    if first.endswith(":") and len(cells) == width + 1 and cells[-1] != "":
+        return cells[1:]
     names = [first[1:].strip()] * (first != "#") + cells[1:]
     return names if first[:2] in ("#", "# ") and len(names) == width else []
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import zip_longest
 from typing import Any
 
 from droplab.tables.cells import is_number, is_word
@@ -34,7 +34,7 @@ def observations(
         return varied or row.cells == header or _label(row.cells) == corner in words[:1]
 
     def second_table() -> Row | None:
-        for row, after in pairwise([*held, None]):
+        for row, after in zip_longest(held, held[1:]):
             if row.cells == header or SUMMARY.fullmatch(label := _label(row.cells)):
                 continue
             title = row.filled == 1 and is_word(label) or len(row.cells) != len(header)

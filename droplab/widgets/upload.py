@@ -59,10 +59,14 @@ class Source:
     def others(self, target: str) -> tuple[str, ...]:
         return tuple(name for name in self.table if name != target)
 
+    def usable(self, target: str) -> tuple[str, ...]:
+        left_out = tables.left_out(self.table, target)
+        return tuple(name for name in self.others(target) if name not in left_out)
+
     def first_choice(self) -> dict[str, Any]:
         """The last column of numbers that is no yes-or-no flag, explained by all the others."""
         target = max(self.responses[::-1], key=lambda name: self.table[name].nunique() > 2)
-        return {"target": target, "features": self.others(target)}
+        return {"target": target, "features": self.usable(target)}
 
 
 class YourData(Explorer):
@@ -89,7 +93,7 @@ class YourData(Explorer):
         self.controls, self._moving = controls, False
         self._place(first)
         if initial.get("target") in self._source.responses:
-            initial = {"features": self._source.others(initial["target"]), **initial}
+            initial = {"features": self._source.usable(initial["target"]), **initial}
         presets: dict[str, Any] = {
             "Shared masks": {"scheme": "shared"},
             "Rate 0.6": {"other_p": 0.4},
@@ -199,8 +203,12 @@ class YourData(Explorer):
         self._shown = source
         problem, self._recipe.spelled["table"] = self.problem, source.code
         size = f"{problem.n:,} rows and {problem.d:,} features explain {problem.target!r}."
+        left_out = tables.left_out(source.table, problem.target)
+        unused = [
+            f"Left out {k!r}: {v}." for k, v in left_out.items() if k not in settings["features"]
+        ]
         self._notes.value = c.paragraph(
-            "\n".join([f"{source.name}: {size}", *problem.notes]), "note"
+            "\n".join([f"{source.name}: {size}", *unused, *problem.notes]), "note"
         )
         self._paste.value = c.paragraph(
             "To paste. X holds the features as coded above, each centred and scaled to variance 1; "
