@@ -5,7 +5,7 @@ PINS := requirements-dev.txt
 BIOME := npx --yes @biomejs/biome@2.6.11
 BIN := $(VENV)/bin
 
-.PHONY: help lab test notebooks book lint
+.PHONY: help lab test notebooks book test-site lint
 .NOTPARALLEL:
 
 help:
@@ -13,6 +13,7 @@ help:
 	@echo "make test       run the tests, doctests and notebooks (ARGS go to pytest)"
 	@echo "make notebooks  run the notebooks and save their outputs (ARGS picks some)"
 	@echo "make book       build the static site in build/book"
+	@echo "make test-site  build the site and test it in a browser, as wide as a phone"
 	@echo "make lint       check style, types, layers and JavaScript (needs Node.js)"
 
 # A copy: JupyterLab saves into any notebook that it opens, and the tests check the originals.
@@ -30,6 +31,9 @@ book: $(VENV)/.has-book
 	rm -rf build/book build/doctrees
 	$(BIN)/python -m sphinx --fail-on-warning --quiet -c docs -d build/doctrees . build/book
 	@echo "Open build/book/index.html"
+
+test-site: book $(VENV)/.has-test
+	$(BIN)/python -m pytest -m site tests/browser $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

@@ -1,6 +1,8 @@
 """The static site. Its source folder is the repository, so links work there and here alike."""
 
+import sys
 from importlib.resources import files
+from pathlib import Path
 
 from droplab import __version__
 
@@ -9,7 +11,14 @@ author = "the droplab contributors"
 copyright = f"2026, {author}"
 release = __version__
 
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
+sys.path.insert(0, str(Path(__file__).with_name("site")))
+extensions = [
+    "described_pictures",
+    "myst_nb",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx.ext.viewcode",
+]
 root_doc = "docs/index"
 include_patterns = ["docs/*.md", "notebooks/*.ipynb"]
 exclude_patterns = [".*", "build"]
