@@ -39,7 +39,7 @@ class SGD:
     batch: Any = None
     momentum: Any = 0.0
     weight_decay: Any = 0.0
-    schedule: Callable[[int], float] | None = None
+    schedule: Callable[[int], float] | None = field(default=None, hash=False)  # it may have none
     sampling: str = "subset"
 
     def __post_init__(self) -> None:

@@ -5,14 +5,20 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import coefficients, flag
+from droplab.arguments import Array, coefficients, flag
 from droplab.problem import Problem
+from droplab.results.driver import (
+    over_grid,
+    require_constant_step,
+    require_matrices,
+    warn_if_not_unique,
+)
 from droplab.results.grid import UNUSED, Grid, Variable
-from droplab.results.sweep import over_p, require_matrices, warn_if_not_unique
+from droplab.theory.dynamics import Dynamics
 from droplab.theory.inequalities import alpha_talk, alpha_theorem
 from droplab.theory.long_run import LongRun
 from droplab.theory.matrices import diagonal, tidy_covariance
-from droplab.theory.schemes import Scheme
+from droplab.training import SGD
 
 _SMALLER = "Use a smaller grid or fewer features."
 
@@ -24,6 +30,8 @@ def limit(
     *,
     scheme: str = "shared",
     start: Any = None,
+    optimizer: SGD | None = None,
+    masks: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     r"""The variance that gradient descent with dropout keeps for ever.
@@ -33,7 +41,9 @@ def limit(
 
     This is Theorem 5 of Clara, Langer and Schmidt-Hieber (2024). The variables are `excess_cov`
     (V), `beta_cov`, `mse` (tr V) and `stable`. From `alpha_critical` on there is no limit: `stable`
-    is false, `mse` is inf and the covariances are NaN.
+    is false, `mse` is inf and the covariances are NaN. `average_cov` is the limit of k times the
+    running average's second moment about :math:`\tilde\beta`. That, and the extension to other
+    schemes, to an `optimizer` (:class:`SGD`) and to other `masks`, are droplab's.
 
     `start` matters only in the simplified scheme with a singular design, where V is the variance
     that the masks leave in the null space on the way from `start`. A solver that does not converge
@@ -43,26 +53,31 @@ def limit(
     >>> dl.limit(dl.examples.two_features(), p=0.2, alpha=[0.5, 3]).mse.values.round(3).tolist()
     [0.073, inf]
     """
-    grid = Grid(problem, p, alpha)
+    grid = Grid(problem, p, alpha, scheme=scheme, optimizer=optimizer, masks=masks)
     start = coefficients("start", start, problem.features)
-    require_matrices(grid, 2, 6, _SMALLER)
-    warn_if_not_unique(grid, scheme)
+    require_constant_step(grid)
+    require_matrices(grid, 3, 6, _SMALLER)
+    warn_if_not_unique(grid)
 
-    def compute(at_p: Scheme, row: int) -> tuple:
-        long_run, alphas = LongRun(at_p), grid.alpha[row]
+    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+        long_run, quadratic = LongRun(dynamics), dynamics.quadratic
         stable = long_run.stable(alphas)
-        excess = np.full((len(alphas), problem.d, problem.d), np.nan)
-        excess[stable] = tidy_covariance(at_p.unrotate(long_run.excess(alphas[stable])))
+        rotated = long_run.excess(alphas[stable])
+        rotated = np.array([rotated, long_run.average_cov(alphas[stable], rotated)])
+        excess, averaged = found = np.full((2, len(alphas), problem.d, problem.d), np.nan)
+        found[:, stable] = tidy_covariance(quadratic.unrotate(rotated))
         mse = np.where(stable, diagonal(excess).sum(axis=-1), np.inf)
-        return excess, excess + at_p.settled_cov, mse, stable
+        return excess, excess + quadratic.settled_cov, mse, stable, averaged
 
-    excess, cov, mse, stable = over_p(grid, scheme, compute, progress, start)
+    excess, cov, mse, stable, averaged = over_grid(grid, compute, progress, start)
+    matrix = "p optimizer alpha feature feature2"
     return grid.label(
         {
-            "excess_cov": ("p alpha feature feature2", excess, "excess covariance V"),
-            "beta_cov": ("p alpha feature feature2", cov, "limiting covariance of the iterate"),
-            "mse": ("p alpha", mse, "error floor tr V"),
-            "stable": ("p alpha", stable, "the variance stays bounded"),
+            "excess_cov": (matrix, excess, "excess covariance V"),
+            "beta_cov": (matrix, cov, "limiting covariance of the iterate"),
+            "mse": ("p optimizer alpha", mse, "error floor tr V"),
+            "stable": ("p optimizer alpha", stable, "the variance stays bounded"),
+            "average_cov": (matrix, averaged, "k times the excess covariance of the average"),
         },
         scheme=scheme,
         start=start,
@@ -76,6 +91,8 @@ def stability(
     *,
     scheme: str = "shared",
     rates: bool = True,
+    optimizer: SGD | None = None,
+    masks: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     r"""Four thresholds on the step size and, given `alpha`, how fast the moments converge.
@@ -91,39 +108,47 @@ def stability(
     `rate_mean` and `rate_variance` are the spectral radii of :math:`I - \alpha p \mathbb{X}_p` and
     :math:`S_{\mathrm{lin}}`, leaving out any null space, and `regime` is ``fast``, ``slow`` (the
     variance lags the mean), ``variance_diverges`` or ``mean_diverges``. ``rates=False`` skips
-    these three, which cost an eigenvalue problem for each step size.
+    these three, which cost an eigenvalue problem for each step size, or a dozen with momentum.
+
+    An `optimizer` and other `masks` move `alpha_critical`, `alpha_mean` and the rates. The two
+    published thresholds ignore them.
 
     >>> import droplab as dl
     >>> found = dl.stability(dl.examples.two_features(), p=0.2, alpha=3)
     >>> round(found.alpha_critical.item(), 3), found.regime.item()
     (1.885, 'variance_diverges')
     """
-    grid = Grid(problem, p, UNUSED if alpha is None else alpha)
+    grid = Grid(
+        problem,
+        p,
+        UNUSED if alpha is None else alpha,
+        scheme=scheme,
+        optimizer=optimizer,
+        masks=masks,
+    )
     with_rates = flag("rates", rates) and alpha is not None
+    require_constant_step(grid)
     require_matrices(grid, 0, 0, _SMALLER)
 
-    def compute(at_p: Scheme, row: int) -> tuple:
-        run = LongRun(at_p)
-        thresholds = alpha_theorem(at_p), alpha_talk(at_p), run.alpha_critical, at_p.alpha_mean
+    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+        run, quadratic = LongRun(dynamics), dynamics.quadratic
+        found = alpha_theorem(quadratic), alpha_talk(quadratic), run.alpha_critical, run.alpha_mean
         if not with_rates:
-            return thresholds
-        alphas = grid.alpha[row]
+            return found
         mean, variance = run.mean_rate(alphas), run.variance_rate(alphas)
-        return *thresholds, mean, variance, run.regime(alphas, mean, variance)
+        return *found, mean, variance, run.regime(alphas, mean, variance)
 
-    theorem, talk, critical, mean, *found = over_p(grid, scheme, compute, progress)
+    theorem, talk, critical, mean, *found = over_grid(grid, compute, progress)
+    proved = "step size below which {} is proved".format
     variables: dict[str, Variable] = {
-        "alpha_theorem": ("p", theorem, "step size below which Theorem 5 is proved"),
-        "alpha_talk": ("p", talk, "step size below which the first-order proposition is proved"),
-        "alpha_critical": ("p", critical, "step size from which the variance diverges"),
-        "alpha_mean": ("p", mean, "step size from which the mean diverges"),
+        "alpha_theorem": ("p", theorem[:, 0], proved("Theorem 5")),
+        "alpha_talk": ("p", talk[:, 0], proved("the first-order proposition")),
+        "alpha_critical": ("p optimizer", critical, "step size from which the variance diverges"),
+        "alpha_mean": ("p optimizer", mean, "step size from which the mean diverges"),
     }
     if with_rates:
-        variables["rate_mean"] = ("p alpha", found[0], "convergence rate of the mean")
-        variables["rate_variance"] = (
-            "p alpha",
-            found[1],
-            "spectral radius of the linear part of S",
-        )
-        variables["regime"] = ("p alpha", found[2], "regime")
+        dims = "p optimizer alpha"
+        variables["rate_mean"] = (dims, found[0], "convergence rate of the mean")
+        variables["rate_variance"] = (dims, found[1], "spectral radius of the linear part of S")
+        variables["regime"] = (dims, found[2], "regime")
     return grid.label(variables, scheme=scheme)

@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 UNUSED: Any = object()
 FEWER_STEPS = "Keep fewer steps (steps=[0, 100, 10_000] keeps just those three)"
 _AXES = ("p", "alpha", *SWEPT)
+_ORDER = {dim: place for place, dim in enumerate(("result", *_AXES))}
 _LONG_NAMES = {
     "p": "keep probability p",
     "alpha": "step size α",
@@ -72,6 +73,8 @@ class Grid:
         self.optimizer = _optimizer(optimizer, scheme, problem.n)
         law = None if masks is None else MaskLaw.of(masks)
         self.trainings = [Training(scheme, cell, law) for cell in self.optimizer.cells()]
+        #: The first W of them, which differ in weight decay alone.
+        self.decays = self.trainings[: np.size(self.optimizer.weight_decay)]
         given = {"p": axis("p", p, keep_probabilities)}
         self.p: Array = np.atleast_1d(given["p"])
         if self.optimizer != SGD():
@@ -106,7 +109,8 @@ class Grid:
     @cached_property
     def alphas(self) -> Array:
         sizes = {name: self._sizes[name] for name in (*SWEPT, "p", "alpha")}
-        return np.array(self._coords["alpha"].set_dims(sizes)).reshape(-1, *self.shape[:2])
+        alpha = self._coords.get("alpha", xr.Variable((), np.nan))
+        return np.array(alpha.set_dims(sizes)).reshape(-1, *self.shape[:2])
 
     @property
     def alpha(self) -> Array:
@@ -165,7 +169,9 @@ class Grid:
         swept = {dim for coordinate in self._coords.values() for dim in coordinate.dims}
         kept = {dim: size for dim, size in sizes.items() if dim in swept or dim not in _AXES}
         values = values.reshape(tuple(kept.values())) if sizes else values
-        return xr.Variable(tuple(kept), values, {"long_name": long_name})
+        variable = xr.Variable(tuple(kept), values, {"long_name": long_name})
+        order = sorted(kept, key=lambda dim: _ORDER.get(dim, len(_ORDER)))
+        return variable if order == list(kept) else variable.transpose(*order)
 
     def _attributes(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         problem, optimizer, law = self.problem, self.optimizer, self.trainings[0].masks

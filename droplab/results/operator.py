@@ -6,11 +6,13 @@ import numpy as np
 
 from droplab.arguments import Array, coefficients, numbers, one_number, whole_numbers
 from droplab.problem import Problem
+from droplab.results.driver import require_no_bias, warn_if_not_unique
 from droplab.results.grid import Grid
-from droplab.results.sweep import warn_if_not_unique
-from droplab.theory.inequalities import remainder
-from droplab.theory.matrices import power
-from droplab.theory.schemes import Shared
+from droplab.theory.dynamics import Dynamics
+from droplab.theory.inequalities import paper_noise, remainder
+from droplab.theory.matrices import diag, power
+from droplab.theory.quadratic import Quadratic
+from droplab.training import Training
 
 
 class SecondMomentMap:
@@ -31,7 +33,9 @@ class SecondMomentMap:
     def __init__(self, problem: Problem, p: float, alpha: float) -> None:
         self.problem, self.p, self.alpha = problem, one_number("p", p), one_number("alpha", alpha)
         warn_if_not_unique(Grid(problem, self.p, self.alpha))
-        self._scheme = Shared(problem, self.p)
+        require_no_bias(problem, "the map S")
+        self._quadratic = Quadratic(problem, Training(), self.p)
+        self._noise = paper_noise(self._quadratic)
 
     def __call__(self, A: Any) -> Array:
         return self._total(self.terms(A))
@@ -60,22 +64,24 @@ class SecondMomentMap:
           (\overline{\mathbb{X}} \operatorname{Diag}(\mathbb{X}_p A)
           + \operatorname{Diag}(\mathbb{X}_p A) \overline{\mathbb{X}})`
         """
-        return self._terms(A, self._scheme.target_second_moment)
+        return self._terms(A, self._quadratic.target_second_moment)
 
     @np.errstate(all="ignore")
     def remainder(self, k: int, start: Any = None) -> Array:
         r""":math:`\rho_k = A_{k+1} - S(A_k)` from `start`, by droplab's closed form."""
         step = one_number("k", whole_numbers("k", k, "the number of steps taken"))
-        scheme = Shared(self.problem, self.p, coefficients("start", start, self.problem.features))
-        return remainder(scheme, self.alpha, power(self.alpha * scheme.curvatures, step)[0])
+        start = coefficients("start", start, self.problem.features)
+        left, _ = power(self.alpha * self._quadratic.curvatures, step)
+        return remainder(Dynamics(self.problem, Training(), self.p, start), self.alpha, left)
 
     @np.errstate(all="ignore")
     def _terms(self, A: Any, B: Array | float) -> dict[str, Array]:
         A, d = numbers("A", A), self.problem.d
         if A.shape[-2:] != (d, d):
             raise ValueError(f"A has shape {A.shape}; S acts on {d} × {d} matrices.")
-        M = np.eye(d) - self.alpha * self.p * self._scheme.damped_gram
-        noise = (self.alpha * self.alpha * term for term in self._scheme.terms(A, A + B, A))
+        M = np.eye(d) - self.alpha * self.p * self._quadratic.damped_gram
+        own, *others = self._noise.terms(A, A + B, A)
+        noise = (self.alpha * self.alpha * term for term in (diag(own), *others))
         names = ("contraction", "diagonal", "entrywise", "sandwich", "cross")
         return dict(zip(names, (M @ A @ M, *noise), strict=True))
 

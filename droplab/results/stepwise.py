@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import coefficients, flag
+from droplab.arguments import Array, coefficients, flag, rows_of
 from droplab.problem import Problem
+from droplab.results.driver import over_grid, require_matrices, require_no_bias, warn_if_not_unique
 from droplab.results.grid import FEWER_STEPS, Grid
-from droplab.results.sweep import over_p, require_matrices, warn_if_not_unique
+from droplab.theory.design import Design
+from droplab.theory.dynamics import Dynamics
 from droplab.theory.inequalities import RESULTS, inequalities
 from droplab.theory.matrices import diagonal
-from droplab.theory.schemes import Scheme, Shared
 from droplab.theory.trajectory import Trajectory
+from droplab.training import SGD
 
+_PATH = "p optimizer alpha step"
 _SMALLER = f"{FEWER_STEPS}, or use a smaller grid."
 
 
@@ -26,6 +29,8 @@ def moments(
     start: Any = None,
     scheme: str = "shared",
     average: bool = False,
+    optimizer: SGD | None = None,
+    masks: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     r"""The exact mean and second moment of the dropout iterate at each step, with no sampling.
@@ -38,36 +43,34 @@ def moments(
     in the paper's scheme, remainder included. The variables are `beta_mean`, `beta_cov`,
     `second_moment` (:math:`A_k`), `mse` (its trace, inf after an overflow), `bias_norm`
     (:math:`\|\mathbb{E} e_k\|`) and `target_mean`. With `average`, they describe the mean of
-    iterates 1 to k.
+    iterates 1 to k. They are just as exact for an `optimizer` (:class:`SGD`), and for `masks`
+    shaped like any frozen ``scipy.stats`` distribution with four moments.
 
     >>> import droplab as dl
     >>> exact = dl.moments(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[0, 10, 10**9])
     >>> exact.mse.values.round(3).tolist()
     [4.45, 0.073, 0.067]
     """
-    grid = Grid(problem, p, alpha, steps)
+    grid = Grid(problem, p, alpha, steps, scheme=scheme, optimizer=optimizer, masks=masks)
     start, average = coefficients("start", start, problem.features), flag("average", average)
     require_matrices(grid, 2, 8, _SMALLER)
-    warn_if_not_unique(grid, scheme)
+    warn_if_not_unique(grid)
 
-    def compute(at_p: Scheme, row: int) -> tuple:
-        path = Trajectory(at_p, grid.alpha[row], grid.steps, average)
+    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+        path, target = Trajectory(dynamics, alphas, grid.steps, average), dynamics.quadratic.target
         mse = diagonal(path.second_moment).sum(axis=-1)
-        return path.mean, path.covariance, path.second_moment, mse, path.bias_norm, at_p.target
+        return path.mean, path.covariance, path.second_moment, mse, path.bias_norm, target
 
-    mean, cov, second, mse, bias, target = over_p(grid, scheme, compute, progress, start)
+    mean, cov, second, mse, bias, target = over_grid(grid, compute, progress, start)
+    target = target[:, : len(grid.decays)]
     return grid.label(
         {
-            "beta_mean": ("p alpha step feature", mean, "mean of the iterate"),
-            "beta_cov": ("p alpha step feature feature2", cov, "covariance of the iterate"),
-            "second_moment": (
-                "p alpha step feature feature2",
-                second,
-                "second moment of the error",
-            ),
-            "mse": ("p alpha step", mse, "mean squared error"),
-            "bias_norm": ("p alpha step", bias, "norm of the mean error"),
-            "target_mean": ("p feature", target, "mean of the target"),
+            "beta_mean": (f"{_PATH} feature", mean, "mean of the iterate"),
+            "beta_cov": (f"{_PATH} feature feature2", cov, "covariance of the iterate"),
+            "second_moment": (f"{_PATH} feature feature2", second, "second moment of the error"),
+            "mse": (_PATH, mse, "mean squared error"),
+            "bias_norm": (_PATH, bias, "norm of the mean error"),
+            "target_mean": ("p weight_decay feature", target, "mean of the target"),
         },
         scheme=scheme,
         average=average,
@@ -84,6 +87,9 @@ def risk(
     start: Any = None,
     scheme: str = "shared",
     average: bool = False,
+    X_new: Any = None,
+    optimizer: SGD | None = None,
+    masks: Any = None,
     progress: bool = True,
 ) -> xr.Dataset:
     r"""A model problem's exact prediction error at each step, split by its cause.
@@ -92,14 +98,18 @@ def risk(
         = \texttt{bias} + \texttt{noise} + \texttt{dropout}
 
     The weights are :math:`w_k = p\tilde\beta_k`, or :math:`\tilde\beta_k` itself in the simplified
-    scheme. `noise` is the variance that comes from Y, and `dropout` the variance from the masks.
+    scheme. `noise` is the variance that comes from Y, and `dropout` all the variance that training
+    adds, from masks and batches alike.
+
+    The error is on the training rows X, unless `X_new` gives other rows to take their place. Only
+    on new rows does the peak near n = d show. ``attrs["measured_on"]`` says which it is.
 
     >>> import droplab as dl
     >>> parts = dl.risk(dl.examples.two_features(), p=0.8, alpha=0.5, steps=[1000])
     >>> [round(parts[name].item(), 3) for name in ("bias", "noise", "dropout")]
     [0.031, 0.59, 0.019]
     """
-    grid = Grid(problem, p, alpha, steps)
+    grid = Grid(problem, p, alpha, steps, scheme=scheme, optimizer=optimizer, masks=masks)
     if problem.beta_star is None:
         raise ValueError(
             "problem has an observed y, but risk needs the true coefficients. Pass "
@@ -107,22 +117,29 @@ def risk(
         )
     start, average = coefficients("start", start, problem.features), flag("average", average)
     require_matrices(grid, 0, 6, _SMALLER)
+    if X_new is None:
+        measured_on, root = "the training rows", Design.of(problem).root / np.sqrt(problem.n)
+    else:
+        rows = rows_of("X_new", X_new, problem.features)
+        measured_on, root = "new rows", np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")
+    warn_if_not_unique(grid)
 
-    def compute(at_p: Scheme, row: int) -> tuple:
-        parts = Trajectory(at_p, grid.alpha[row], grid.steps, average).risk()
+    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+        parts = Trajectory(dynamics, alphas, grid.steps, average).risk(root)
         return *parts, sum(parts)
 
-    bias, noise, dropout, total = over_p(grid, scheme, compute, progress, start)
+    bias, noise, dropout, total = over_grid(grid, compute, progress, start)
     return grid.label(
         {
-            "bias": ("p alpha step", bias, "squared bias of the predictions"),
-            "noise": ("p alpha step", noise, "variance from the response"),
-            "dropout": ("p alpha step", dropout, "variance from the masks"),
-            "total": ("p alpha step", total, "prediction risk"),
+            "bias": (_PATH, bias, "squared bias of the predictions"),
+            "noise": (_PATH, noise, "variance from the response"),
+            "dropout": (_PATH, dropout, "variance from the noise of training"),
+            "total": (_PATH, total, f"prediction risk on {measured_on}"),
         },
         scheme=scheme,
         average=average,
         start=start,
+        measured_on=measured_on,
     )
 
 
@@ -153,25 +170,25 @@ def bounds(
     """
     grid = Grid(problem, p, alpha, steps)
     start = coefficients("start", start, problem.features)
+    require_no_bias(problem, "each of these bounds")
     require_matrices(grid, 0, 14, _SMALLER)
     warn_if_not_unique(grid)
 
-    def compute(at_p: Shared, row: int) -> list:
-        found = inequalities(at_p, grid.alpha[row], grid.steps)
+    def compute(dynamics: Dynamics, alphas: Array) -> list:
+        found = inequalities(dynamics, alphas, grid.steps)
         return [
             [np.broadcast_to(getattr(found[name], field), grid.shape[1:3]) for name in RESULTS]
             for field in ("value", "bound", "applies", "holds")
         ]
 
-    value, bound, applies, holds = (
-        stack.swapaxes(0, 1) for stack in over_p(grid, "shared", compute, progress, start)
-    )
+    value, bound, applies, holds = over_grid(grid, compute, progress, start)
+    dims = "p optimizer result alpha step"
     dataset = grid.label(
         {
-            "value": ("result p alpha step", value, "exact value"),
-            "bound": ("result p alpha step", bound, "published bound"),
-            "applies": ("result p alpha step", applies, "the result's conditions are met"),
-            "holds": ("result p alpha step", holds, "the value respects the bound"),
+            "value": (dims, value, "exact value"),
+            "bound": (dims, bound, "published bound"),
+            "applies": (dims, applies, "the result's conditions are met"),
+            "holds": (dims, holds, "the value respects the bound"),
         },
         start=start,
     )

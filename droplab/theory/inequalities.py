@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from droplab.arguments import Array, Integers
+from droplab.theory.dynamics import Dynamics
+from droplab.theory.iterate import Iterate
 from droplab.theory.long_run import LongRun
 from droplab.theory.matrices import diagonal, outer, power, spectral_norm
-from droplab.theory.schemes import Scheme, Shared, Simplified
+from droplab.theory.noise import Entries, SharedMask
+from droplab.theory.quadratic import Quadratic
 from droplab.theory.trajectory import Trajectory
+from droplab.training import Training
 
 RESULTS = (
     "mean",
@@ -36,34 +40,46 @@ class Inequality(NamedTuple):
         return overshoot <= ROUNDING * (self.size + np.abs(self.bound))
 
 
-def alpha_theorem(scheme: Scheme) -> float:
+def alpha_theorem(quadratic: Quadratic) -> float:
     """Theorem 5 is proved below λ_min(G_p) / (3‖G‖²)."""
-    return float(scheme.curvatures[-1] / scheme.p / (3 * scheme.design.gram_norm**2))
+    return float(quadratic.undecayed[-1] / quadratic.p / (3 * quadratic.design.gram_norm**2))
 
 
-def alpha_talk(scheme: Scheme) -> float:
-    return 1 / (scheme.p * scheme.design.gram_norm)
+def alpha_talk(quadratic: Quadratic) -> float:
+    return 1 / (quadratic.p * quadratic.design.gram_norm)
 
 
-def remainder(scheme: Shared, alpha: Any, decay: Array) -> Array:
+def paper_noise(quadratic: Quadratic) -> SharedMask:
+    return SharedMask(quadratic, Entries.of(quadratic, None))
+
+
+def cross_moment(shared: Dynamics, left: Array) -> Array:
+    """C_k = E[e_k β̃ᵀ] = M^k C_0, where `left` holds the eigenvalues of M^k."""
+    return Iterate(shared.quadratic, np.zeros(()), left * shared.first_error, left).with_target
+
+
+def remainder(shared: Dynamics, alpha: Any, left: Array) -> Array:
     """ρ_k = α² [N₀(C_k + C_kᵀ) + L(C_k)], which is droplab's closed form."""
-    cross = scheme.cross_moment(decay)
-    return alpha * alpha * scheme.noise(np.zeros_like(cross), cross + cross.mT, cross)
+    cross = cross_moment(shared, left)
+    _, *terms = paper_noise(shared.quadratic).terms(np.zeros_like(cross), cross + cross.mT, cross)
+    return alpha * alpha * sum(terms)
 
 
-def inequalities(shared: Shared, alphas: Array, steps: Integers) -> dict[str, Inequality]:
+def inequalities(shared: Dynamics, alphas: Array, steps: Integers) -> dict[str, Inequality]:
     """Every entry broadcasts to (alpha, step)."""
-    problem, p, gram_norm = shared.problem, shared.p, shared.design.gram_norm
-    simplified = Simplified(problem, p, shared.start)
+    quadratic = shared.quadratic
+    problem, p, gram_norm = quadratic.problem, quadratic.p, quadratic.design.gram_norm
+    simplified = Dynamics(problem, Training("simplified"), p, shared.start)
     alpha, k = alphas[:, None], steps.astype(float)
-    least_square, least_eigenvalue = diagonal(problem.gram).min(), simplified.curvatures[-1] / p
-    first_order, second_order = alpha < alpha_talk(shared), alpha < alpha_theorem(shared)
+    least_square = diagonal(problem.gram).min()
+    least_eigenvalue = simplified.quadratic.curvatures[-1] / p
+    first_order, second_order = alpha < alpha_talk(quadratic), alpha < alpha_theorem(quadratic)
 
-    shrink = np.minimum(alpha * shared.curvatures[-1], 2 - alpha * shared.curvatures[0])
+    shrink = np.minimum(alpha * quadratic.curvatures[-1], 2 - alpha * quadratic.curvatures[0])
     rate, rate_power = 1 - shrink, power(shrink, k)[0]
     path = Trajectory(shared, alphas, steps, average=False)
     first_bias = np.linalg.norm(shared.first_error)
-    first_cross = np.linalg.norm(shared.cross_moment(np.ones(problem.d)), 2)
+    first_cross = np.linalg.norm(cross_moment(shared, np.ones(problem.d)), 2)
     first_size = spectral_norm(shared.first_second_moment)
 
     long_run = LongRun(shared)
@@ -76,12 +92,12 @@ def inequalities(shared: Shared, alphas: Array, steps: Integers) -> dict[str, In
     constant = spectral_norm(shared.first_second_moment - excess) + 6 * first_cross + first_bias**2
 
     # An entry that is zero but for rounding must not count as a correlation.
-    cosines = problem.gram / outer(shared.design.lengths)
+    cosines = problem.gram / outer(quadratic.design.lengths)
     linked = (np.abs(cosines) > 1e-14) & ~np.eye(problem.d, dtype=bool)
     weakest_link = (problem.gram[linked] ** 2).min() if linked.any() else 0.0
     excess_bound = problem.sigma**2 * alpha * p * (1 - p) ** 2 * least_eigenvalue / (2 * gram_norm)
 
-    pulled = shared.design.root.T @ shared.design.response
+    pulled = problem.reduced[0].T @ problem.reduced[1]
     pull = spectral_norm(outer(pulled) + problem.sigma**2 * problem.gram)
     guaranteed = alpha * p * (1 - p) * least_square
     averaging_bound = 2 * (gram_norm / least_square) ** 2 * pull / (
@@ -99,10 +115,10 @@ def inequalities(shared: Shared, alphas: Array, steps: Integers) -> dict[str, In
             first_cross,
         ),
         "second_moment": Inequality(
-            spectral_norm(path.second_moment - shared.unrotate(excess)),
+            spectral_norm(path.second_moment - quadratic.unrotate(excess)),
             np.where(k >= 1, constant * k * power(shrink, k - 1)[0], np.nan),
             second_order & (k >= 1),
-            first_size + excess_size + spectral_norm(shared.target_second_moment),
+            first_size + excess_size + spectral_norm(quadratic.target_second_moment),
         ),
         "excess": Inequality(
             least_excess,
@@ -120,7 +136,7 @@ def inequalities(shared: Shared, alphas: Array, steps: Integers) -> dict[str, In
         "simplified": Inequality(
             spectral_norm(Trajectory(simplified, alphas, steps, average=False).second_moment),
             power(alpha * p * least_eigenvalue, k)[0] * simplified_size,
-            alpha <= min(alpha_talk(shared), least_eigenvalue / gram_norm**2),
+            alpha <= min(alpha_talk(quadratic), least_eigenvalue / gram_norm**2),
             simplified_size,
         ),
     }

@@ -10,135 +10,192 @@ from numpy.typing import NDArray
 from droplab.arguments import Array
 from droplab.progress import track
 from droplab.theory import krylov
-from droplab.theory.matrices import diag, outer, pack, symmetric_basis, triangle, unpack
-from droplab.theory.schemes import Scheme
+from droplab.theory.dynamics import Dynamics
+from droplab.theory.filters import Optimiser
+from droplab.theory.matrices import (
+    diag,
+    outer,
+    overflow_as_inf,
+    pack,
+    symmetric_basis,
+    triangle,
+    unpack,
+)
 
 #: Up to this rank the operator is written out as a matrix; beyond it, it is only applied.
 DENSE_UP_TO = 20
 REGIMES = np.array(["fast", "slow", "variance_diverges", "mean_diverges"])
-_TOLERANCE = 1e-11
 
 
 class LongRun:
-    """The operator (id - S_lin)/α = sums - α (products + N), on the range of H.
+    """The operator sums - α (products + N) on the range of H, which sends V/α to Γ at the target.
 
-    In the eigenbasis, `sums` and `products` act entry by entry, as λ_i + λ_j and λ_i λ_j. The
-    scheme's metric makes N self-adjoint.
+    In the eigenbasis, `sums` and `products` act entry by entry. Without momentum they are
+    λ_i + λ_j and λ_i λ_j, and the operator is (id - S_lin)/α.
     """
 
-    def __init__(self, scheme: Scheme) -> None:
-        self.scheme = scheme
-        self.curvatures = scheme.curvatures[: scheme.rank]
-        self.sums = self.curvatures[:, None] + self.curvatures
-        self.products = outer(self.curvatures)
-        self.metric = outer(scheme.metric)
-        self.dense = scheme.rank <= DENSE_UP_TO
-        self._key = ("alpha_critical", type(scheme), scheme.p)
+    def __init__(self, dynamics: Dynamics, tolerance: float = 1e-11) -> None:
+        self.dynamics, self.noise, self.tolerance = dynamics, dynamics.noise, tolerance
+        quadratic = dynamics.quadratic
+        self.rank, self.curvatures = quadratic.rank, quadratic.curvatures[: quadratic.rank]
+        self.optimiser = Optimiser(dynamics.training.optimizer, self.curvatures)
+        self.alpha_mean = self.optimiser.alpha_mean
+        self.sums, self.products = self.optimiser.balance()
+        self.metric = outer(self.noise.metric)
+        self.dense = self.rank <= DENSE_UP_TO
+        self._cache, self._key = quadratic.design.cache, (dynamics.training, quadratic.p)
+        self._probes: list[tuple[Array, Array]] = []
 
     @property
     def alpha_critical(self) -> float:
         """1/λ for the largest λ with (products + N)(A) = λ sums ⊙ A."""
-        cache = self.scheme.design.cache
-        if self._key not in cache:
-            cache[self._key] = min(self._critical(), self.scheme.alpha_mean)
-        return cache[self._key]
+        if self._key not in self._cache:
+            self._cache[self._key] = min(self._critical(), self.alpha_mean)
+        return self._cache[self._key]
 
     def stable(self, alphas: Array) -> NDArray[np.bool_]:
-        if not self.dense and self.scheme.p < 1 and self._key not in self.scheme.design.cache:
-            bounded = alphas < self.scheme.alpha_mean
+        if not self.dense and self.noise and self._key not in self._cache:
+            bounded = alphas < self.alpha_mean
             # The margin leaves any close call to alpha_critical, so that the two always agree.
             if not bounded.any() or self._surely_stable(alphas[bounded].max() * (1 + 1e-5)):
                 return bounded
         return alphas < self.alpha_critical
 
     def excess(self, alphas: Array) -> Array:
-        """The limit of the variance due to the masks, in the eigenbasis, for stable step sizes."""
-        scheme, rank = self.scheme, self.scheme.rank
-        if scheme.p == 1 or not alphas.size:
-            return np.zeros((len(alphas), *scheme.basis.shape))
-        excess = alphas[:, None, None] * self._solve(alphas, scheme.noise_at_target)
-        if rank < scheme.problem.d:
+        """The limit of the variance due to the noise, in the eigenbasis, for stable step sizes."""
+        rank, d = self.rank, self.dynamics.d
+        if not self.noise or not alphas.size:
+            return np.zeros((len(alphas), d, d))
+        excess = alphas[:, None, None] * self._solve(alphas, self.noise.at_target)
+        if rank < d and not self.dynamics.training.regularises:
             # Nothing pulls back along the null space, so all the noise of the approach stays there.
-            visited = self._solve(alphas, scheme.first_second_moment)
-            left_behind = alphas[:, None, None] * scheme.gradient_cov(visited)
+            visited = self._solve(alphas, self.dynamics.first_second_moment)
+            left_behind = alphas[:, None, None] * self.noise(visited)
             excess[:, rank:, rank:] = left_behind[:, rank:, rank:]
         return excess
 
+    def first_slope(self) -> Array:
+        """The limit of V/α as α → 0."""
+        return self._embed(self.noise.at_target[: self.rank, : self.rank] * self.metric / self.sums)
+
+    def average_cov(self, alphas: Array, excess: Array) -> Array:
+        """H⁻¹ΓH⁻¹ for the Γ that keeps up this excess: the limit of k times the average's."""
+        reach, alpha, cov = slice(self.rank), alphas[:, None, None], np.zeros_like(excess)
+        lasting = (self.sums / alpha - self.products) * excess[:, reach, reach]
+        cov[:, reach, reach] = lasting / self.curvatures / self.curvatures[:, None]
+        return cov
+
     def mean_rate(self, alphas: Array) -> Array:
-        """‖M‖ on the range of H."""
-        return np.abs(1 - alphas[:, None] * self.curvatures[[0, -1]]).max(axis=1)
+        """The spectral radius of the mean's step on the range of H: ‖M‖ without momentum."""
+        return overflow_as_inf(np.abs(self.optimiser.roots(alphas)[0]).max(axis=1))
 
     def variance_rate(self, alphas: Array) -> Array:
         """The spectral radius of S_lin: its top eigenvalue, as S_lin keeps matrices positive."""
-        if self.scheme.p == 1:
+        if not self.noise:
             return self.mean_rate(alphas) ** 2
-        slopes = [self._top_slope(alpha) for alpha in track(alphas, "rates")]
-        return np.maximum(1 + alphas * slopes, 0)
+        rate = self._rate_with_momentum if self.optimiser.momentum else self._rate
+        return np.array([rate(alpha) for alpha in track(alphas, "rates")])
+
+    def settling_steps(self, alphas: Array) -> Array:
+        """Roughly how many steps the variance takes to stop changing, or to overflow."""
+        margin = 1 - alphas / self.alpha_critical
+        speed = np.abs(1 - self.mean_rate(alphas)) * np.minimum(np.abs(margin), 1)
+        return np.where(margin > 0, 40, 700) / speed
 
     def regime(self, alphas: Array, mean_rate: Array, variance_rate: Array) -> Array:
         """Divergence follows from the thresholds, since a rate may round to 1 without it."""
         slow = variance_rate > mean_rate + 1e-14
-        beyond = [alphas >= self.scheme.alpha_mean, alphas >= self.alpha_critical, slow]
+        beyond = [alphas >= self.alpha_mean, alphas >= self.alpha_critical, slow]
         return REGIMES[np.select(beyond, [3, 2, 1], 0)]
 
     def _noise(self, A: Array) -> Array:
-        rank = self.scheme.rank
-        return self.scheme.gradient_cov(self._embed(A))[..., :rank, :rank] * self.metric
+        image = self.noise(self._embed(A))[..., : self.rank, : self.rank] * self.metric
+        if len(self._probes) < 2:  # the solvers' own first matrices serve, at no extra cost
+            self._probes.append(
+                (A.reshape(-1, self.rank**2).copy(), image.reshape(-1, self.rank**2))
+            )
+            _require_self_adjoint(
+                *map(np.vstack, zip(*self._probes, strict=True)), self.curvatures[0]
+            )
+        return image
 
     def _embed(self, A: Array) -> Array:
         """Undo the metric, and put zeros on the null space."""
-        missing = self.scheme.problem.d - self.scheme.rank
+        missing = self.dynamics.d - self.rank
         A = A / self.metric
         return np.pad(A, [(0, 0)] * (A.ndim - 2) + [(0, missing)] * 2) if missing else A
 
     @cached_property
-    def _matrices(self) -> tuple[Array, Array]:
-        """The diagonal of `sums`, and the matrix of products + N, on packed symmetric matrices."""
-        rank = self.scheme.rank
-        entries = triangle(rank)[:2]
-        return self.sums[entries], diag(self.products[entries]) + pack(
-            self._noise(symmetric_basis(rank))
-        )
+    def _matrices(self) -> tuple[Array, Array, Array]:
+        """The diagonals of `sums` and `products`, and N's matrix, on packed symmetric matrices."""
+        entries = triangle(self.rank)[:2]
+        noise = pack(self._noise(symmetric_basis(self.rank)))
+        return self.sums[entries], self.products[entries], noise
 
     @cached_property
     def _modes(self) -> tuple[Array, Array]:
         """One generalised eigendecomposition, which serves every step size."""
-        sums, second_order = self._matrices
-        return np.linalg.eigh(second_order / outer(np.sqrt(sums)))
+        sums, products, noise = self._matrices
+        return np.linalg.eigh((diag(products) + noise) / outer(np.sqrt(sums)))
+
+    def _top(self, entrywise: Array, weight: Array, scale: float) -> float:
+        """The top eigenvalue of A ↦ entrywise ⊙ A + weight ⊙ N(weight ⊙ A)."""
+        if not self.dense:
+            return krylov.top_eigenvalue(
+                entrywise, lambda A: weight * self._noise(weight * A), scale
+            )
+        entries = triangle(self.rank)[:2]
+        matrix = diag(entrywise[entries]) + outer(weight[entries]) * self._matrices[2]
+        return float(np.linalg.eigvalsh(matrix)[-1])
 
     def _critical(self) -> float:
-        if self.scheme.p == 1:
-            return self.scheme.alpha_mean
+        if not self.noise:
+            return self.alpha_mean
         if self.dense:
             return float(1 / self._modes[0][-1])
-        root = np.sqrt(self.sums)
-        return 1 / krylov.top_eigenvalue(
-            self.products / self.sums,
-            lambda A: self._noise(A / root) / root,
-            self.curvatures[0] / 2,
-        )
+        return 1 / self._top(self.products / self.sums, self.sums**-0.5, 1 / self.alpha_mean)
 
-    def _top_slope(self, alpha: float) -> float:
-        """The top eigenvalue of (S_lin - id)/α, computed over 1 + α‖H‖ so as not to overflow."""
+    def _rate(self, alpha: float) -> float:
+        """From the top eigenvalue of (S_lin - id)/α, taken over 1 + α‖H‖ so as not to overflow."""
         size = 1 + alpha * self.curvatures[0]
         if not np.isfinite(size):
             return np.inf
-        if self.dense:
-            sums, second_order = self._matrices
-            return size * np.linalg.eigvalsh(alpha / size * second_order - diag(sums / size))[-1]
         entrywise = alpha / size * self.products - self.sums / size
         scale = max(self.curvatures[-1] / size, entrywise.max())
-        return size * krylov.top_eigenvalue(
-            entrywise, lambda A: alpha / size * self._noise(A), scale
-        )
+        slope = self._top(entrywise, np.full_like(entrywise, np.sqrt(alpha / size)), scale)
+        return max(1 + alpha * (size * slope), 0)
+
+    def _rate_with_momentum(self, alpha: float) -> float:
+        """The r at which noise comes back as large as it went in, if step t counts r^-t.
+
+        S_lin is not self-adjoint here, but that echo is: the filter's part of it acts entrywise.
+        """
+        from scipy.optimize import brentq  # slow to import
+
+        roots, m = self.optimiser.roots(alpha), self.optimiser.momentum
+        pairs = roots[:, None, :, None] * roots[None, :, None, :]
+        low = np.abs(pairs).max() * (1 + 1e-12)
+        if not low < 1e290:
+            return np.inf
+
+        def spare(rate: float) -> float:
+            memory = (1 - (m / rate) ** 2) / (1 - pairs / rate).prod(axis=(0, 1)).real
+            echo = self._top(np.zeros_like(memory), alpha * np.sqrt(memory / rate), 1.0)
+            return 2 / (1 + echo) - 1
+
+        if spare(low) >= 0:
+            return low
+        while spare(2 * low) < 0:
+            low *= 2
+        return brentq(spare, low, 2 * low, xtol=1e-300, rtol=1e-15 if self.dense else 1e-10)
 
     def _surely_stable(self, alpha: float) -> bool:
         """Cheaper than the threshold: S_lin contracts if W and W - S_lin(W) are both positive."""
-        if alpha < self.scheme.safe_step:
+        if alpha < self.noise.safe_step:
             return True
-        if alpha >= self.scheme.alpha_mean:
+        if alpha >= self.alpha_mean:
             return False
-        root = np.sqrt(self.products)
+        root = outer(np.sqrt(self.curvatures))
         with suppress(krylov.NotConverged, np.linalg.LinAlgError):
             witness = self._conjugate_gradients(
                 alpha,
@@ -150,8 +207,8 @@ class LongRun:
         return False
 
     def _solve(self, alphas: Array, source: Array) -> Array:
-        """α (id - S_lin)⁻¹ source, for each α."""
-        rank = self.scheme.rank
+        """The operator's inverse at `source`, for each α."""
+        rank = self.rank
         right = source[:rank, :rank] * self.metric
         size = np.abs(right).max()
         if not size:
@@ -174,8 +231,8 @@ class LongRun:
 
         def enough(residual: Array) -> bool:
             return bool(
-                np.linalg.norm(residual) <= _TOLERANCE * plain
-                and np.linalg.norm(residual / self.sums) <= _TOLERANCE * weighted
+                np.linalg.norm(residual) <= self.tolerance * plain
+                and np.linalg.norm(residual / self.sums) <= self.tolerance * weighted
             )
 
         return self._conjugate_gradients(alpha, right, enough)
@@ -185,3 +242,12 @@ class LongRun:
     ) -> Array:
         entrywise = self.sums - alpha * self.products
         return krylov.solve(entrywise, lambda A: -alpha * self._noise(A), right, enough)
+
+
+def _require_self_adjoint(inputs: Array, images: Array, curvature: float) -> None:
+    """Every solver here would quietly give a wrong answer for a noise that is not."""
+    lengths = np.linalg.norm(inputs, axis=1, keepdims=True)
+    products = (inputs / lengths) @ (images / lengths).T
+    size = max(curvature**2, np.abs(images / lengths).max())
+    if np.abs(products - products.T).max() > 1e-6 * size:
+        raise RuntimeError("This noise is not self-adjoint in its metric, as the solvers require.")

@@ -1,74 +1,128 @@
-"""The variance due to the masks, step after step, at a cost of O(d³) for each.
+"""The variance due to training's noise, step after step, at a cost of O(d³) for each.
 
-With δ_k = β_k - E[β_k | Y] and s_k = δ_1 + … + δ_k, in the eigenbasis of H:
-
-    Σ_k = E[δ_k δ_kᵀ] = M Σ_{k-1} M + α² E Γ_{k-1}
-    P_k = E[δ_k s_kᵀ] = M P_{k-1} + Σ_k
-    T_k = E[s_k s_kᵀ] = T_{k-1} + P_k + P_kᵀ - Σ_k
-
-Each is "shrink, then add". A stride takes many steps at once by letting what is added change
-linearly, which is exact for a stride of 1 and once the noise has settled.
+With T and F the optimiser's filter, the covariance of its state given Y follows
+Σ ← TΣTᵀ + FΓFᵀ. It is held as (state, state, mode, mode), where both terms act entry by entry. A
+stride takes many steps at once by letting Γ change linearly, which is exact once Γ has settled.
 """
 
-from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array
+from droplab.arguments import Array, Integers
 from droplab.progress import Progress
-from droplab.theory.matrices import outer, power
-from droplab.theory.schemes import Scheme
+from droplab.theory.dynamics import Dynamics
+from droplab.theory.filters import Filter, Optimiser
+from droplab.theory.matrices import diag, doublings, outer, pack
+
+#: Up to this d, looking Γ up in a table is quicker than working it out.
+TABULATED_UP_TO = 14
 
 
-def march(
-    scheme: Scheme, alpha: float, steps: Iterable[int], average: bool, *, exact: bool = True
-) -> Iterator[Array]:
-    """Yield Σ_k, or T_k/k² for the average, at rising steps; unless `exact`, by strides."""
-    shrink = alpha * scheme.curvatures
-    pair_weights = lru_cache(1)(partial(_stride_weights, outer(1 - shrink)))
-    row_weights = lru_cache(1)(partial(_stride_weights, 1 - shrink[:, None]))
-
-    def noise_at(k: int, variance: Array) -> tuple[Array, float]:
-        decay, _ = power(shrink, k)
-        second_moment = variance + outer(decay) * scheme.first_second_moment
-        transient = float(np.abs(decay[: scheme.rank]).max())
-        return alpha * alpha * scheme.gradient_cov(second_moment, decay), transient
-
-    variance = with_sum = of_sum = np.zeros_like(scheme.basis)
-    k, may_stride = 0, not exact
-    noise, _ = noise_at(0, variance)
-    with Progress("steps", max(steps) if isinstance(steps, list) else None) as progress:
-        for goal in steps:
-            while k < goal:
-                stride = goal - k if may_stride else 1
-                kept, flat, ramp = pair_weights(stride)
-                new_variance = kept * variance + flat * noise
-                new_noise, transient = noise_at(k + stride, new_variance)
-                if stride > 1:
-                    new_variance += (ramp - flat) / stride * (new_noise - noise)
-                change = new_variance - variance
-                if average:
-                    kept, flat, ramp = row_weights(stride)
-                    new_with_sum = kept * with_sum + flat * variance + ramp / stride * change
-                    half = (stride - 1) / 2 * (with_sum - variance / 2)
-                    half += (stride + 1) / 2 * (new_with_sum - new_variance / 2)
-                    with_sum, of_sum = new_with_sum, of_sum + half + half.T
-                size = np.abs(new_variance).max()
-                settled = transient < 1e-17 and np.abs(change).max() <= 1e-14 * size
-                may_stride = may_stride or settled or not np.isfinite(size)
-                variance, noise, k = new_variance, new_noise, k + stride
-                progress.advance(stride)
-            yield of_sum / max(float(k), 1) ** 2 if average else variance
+class Stride(NamedTuple):
+    length: int
+    carry: Array  #: T^length, as (state, state, mode)
+    flat: Array  #: the covariance that a constant Γ of ones adds
+    ramp: Array  #: the same for a Γ that is 0, 1, 2, … at the steps of the stride
 
 
-def _stride_weights(factor: Array, stride: int) -> tuple[Array, Array, Array]:
-    """factor^h, Σ factor^(h-j) and Σ j factor^(h-j) over j = 1, …, h, built bit by bit of h."""
-    kept, flat, ramp, length = factor, np.ones_like(factor), np.ones_like(factor), 1
-    for bit in bin(stride)[3:]:
-        kept, flat, ramp = kept**2, flat * (1 + kept), ramp * (1 + kept) + length * flat
-        length *= 2
-        if bit == "1":
-            length += 1
-            kept, flat, ramp = kept * factor, flat * factor + 1, ramp * factor + length
-    return kept, flat, ramp
+class March:
+    """A run at step `k`, which can go on by single steps or by strides."""
+
+    def __init__(self, dynamics: Dynamics, optimiser: Optimiser) -> None:
+        self.dynamics, self.optimiser, self.k = dynamics, optimiser, 0
+        size, d = optimiser.size, dynamics.d
+        self._cov, self._mean = np.zeros((size, size, d, d)), np.zeros((size, d))
+        self._mean[0] = 1
+        self._arrived = self._settled = False
+        self._noise = self._earlier = self._gradient_cov()
+        self._next_look, self._loudest = 8, np.abs(self._noise).max()
+
+    @property
+    def variance(self) -> Array:
+        """Of the iterate or its average, in the eigenbasis."""
+        reported = self.optimiser.reported
+        return self._cov[reported, reported] / self.optimiser.count(self.k) ** 2
+
+    def exactly(self, alpha: float, steps: Integers) -> Iterator[Array]:
+        """The variance at each of these rising steps."""
+        last, constant = int(steps[-1]), self.optimiser.filter(alpha)
+        single = _single(constant)
+        scheduled = self.optimiser.sgd.schedule and self.optimiser.scheduled(alpha, last)
+        with Progress("steps", last) as progress:
+            for goal in steps.tolist():
+                while self.k < goal and not self._settled:
+                    self._take(_single(next(scheduled)) if scheduled else single)
+                    if not scheduled and self.k == self._next_look:
+                        self._look()
+                    progress.advance()
+                for stride in _strides(constant) if self.k < goal else ():
+                    if (goal - self.k) & stride.length:
+                        self._take(stride)
+                    if self.k == goal:
+                        break
+                yield self.variance
+
+    def roughly(self, alpha: float, last: int, horizon: float, fineness: int) -> Iterator[int]:
+        """Stride towards `last`, pausing after each. Steps near `horizon` get the most care."""
+        strides = _strides(self.optimiser.filter(alpha))
+        stride = next(strides)
+        while self.k < last:
+            self._take(stride)
+            yield self.k
+            longest = min(8 * self.k, max(self.k, np.sqrt(self.k * horizon))) / fineness
+            if 2 * stride.length <= longest and not (last - self.k) & stride.length:
+                stride = next(strides)
+
+    def _take(self, stride: Stride) -> None:
+        self._cov = _carried(stride.carry, self._cov)
+        self._cov += stride.flat * self._noise
+        self._mean = np.einsum("abi,bi->ai", stride.carry, self._mean)
+        self.k += stride.length
+        if not self._settled:
+            before, self._noise = self._noise, self._gradient_cov()
+            if stride.length > 1:
+                self._cov += stride.ramp * ((self._noise - before) / stride.length)
+
+    def _gradient_cov(self) -> Array:
+        dynamics, variance, left = self.dynamics, self._cov[0, 0], self._mean[0]
+        if self._arrived:
+            return dynamics.noise(variance) + dynamics.noise.at_target
+        if dynamics.d > TABULATED_UP_TO:
+            return dynamics.gradient_cov(variance, left)
+        by_entry, by_left = (part.reshape(len(part), -1) for part in dynamics.table)
+        second_moment = pack(variance + outer(left) * dynamics.first_second_moment)
+        changing = (second_moment @ by_entry + left @ by_left).reshape(variance.shape)
+        return changing + dynamics.noise.at_target
+
+    def _look(self) -> None:
+        """Whether the mean has arrived, and then whether Γ has stopped changing or has died."""
+        size, change = np.abs(self._noise).max(), np.abs(self._noise - self._earlier).max()
+        self._settled = not np.isfinite(size) or (self._arrived and change <= 1e-11 * size)
+        if self._arrived and size <= 1e-40 * self._loudest:
+            self._settled, self._noise = True, self.dynamics.noise.at_target
+        moving = self._mean[: 1 + bool(self.optimiser.momentum), : self.dynamics.quadratic.rank]
+        moving = np.r_[moving[:1], moving[1:] / self.dynamics.quadratic.curvatures[0]]
+        self._arrived = bool(np.abs(moving).max() < 1e-17)
+        self._earlier, self._next_look = self._noise, self.k + max(8, self.k // 8)
+
+
+def _carried(carry: Array, cov: Array) -> Array:
+    return np.einsum("dcj,acij->adij", carry, np.einsum("abi,bcij->acij", carry, cov))
+
+
+def _single(step: Filter) -> Stride:
+    carry = np.eye(len(step.gain))[:, :, None] - step.shrink.transpose(1, 2, 0)
+    return Stride(1, np.ascontiguousarray(carry), outer(step.gain)[:, :, None, None], np.zeros(()))
+
+
+def _strides(step: Filter) -> Iterator[Stride]:
+    """Of 1, 2, 4, … steps."""
+    d = len(step.shrink)
+    flat = np.tile(_single(step).flat, (d, d))
+    ramp = np.zeros_like(flat)
+    for bit, (kept, rest) in enumerate(doublings(step.shrink)):
+        carry = np.ascontiguousarray((diag(kept) + rest).transpose(1, 2, 0))
+        yield Stride(2**bit, carry, flat, ramp)
+        flat, ramp = flat + _carried(carry, flat), ramp + _carried(carry, ramp) + 2.0**bit * flat

@@ -1,11 +1,14 @@
 """Small operations on matrices, and on stacks of them in the last two axes."""
 
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from droplab.arguments import Array, Integers
+from droplab.progress import track
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -19,13 +22,6 @@ def diag(entries: Array) -> Array:
     matrix = np.zeros((*entries.shape, entries.shape[-1]))
     diagonal(matrix)[...] = entries
     return matrix
-
-
-def damp(A: Array, p: float) -> Array:
-    """A_p = pA + (1 - p) Diag A."""
-    damped = p * A
-    diagonal(damped)[...] = diagonal(A)
-    return damped
 
 
 def outer(vector: Array) -> Array:
@@ -63,6 +59,33 @@ def power(shrink: Array, k: Any) -> tuple[Array, Array]:
     return np.where(gentle, np.exp(exponent), plain), np.where(
         gentle, -np.expm1(exponent), 1 - plain
     )
+
+
+def doublings(shrink: Array) -> Iterator[tuple[Array, Array]]:
+    """(I - shrink)^h for h = 1, 2, 4, …, each as a diagonal and a matrix to add to it.
+
+    The diagonal is powered apart, or rounding would double with each squaring.
+    """
+    own = diagonal(shrink)
+    own = np.where((own >= 0) & (own <= 2), own, 1)  # one that grew would swamp the rest
+    rest = diag(own) - shrink
+    for bit in count():
+        kept, _ = power(own, 2**bit)
+        yield kept, rest
+        rest = rest @ rest + rest * (kept[..., :, None] + kept[..., None, :])
+
+
+def evolve(shrink: Array, first: Array, steps: Integers) -> Array:
+    """(I - shrink)^k times each row of `first`, as (…, step, row, entry)."""
+    stack, size = shrink.shape[:-2], shrink.shape[-1]
+    states = np.tile(first, (*stack, len(steps), 1, 1))
+    bits = track(range(int(steps.max()).bit_length()), "doubling steps")
+    for bit, (kept, rest) in zip(bits, doublings(shrink), strict=False):
+        due = np.flatnonzero(steps >> bit & 1)
+        rows = np.take(states, due, axis=-3).reshape(*stack, -1, size)
+        rows = rows * kept[..., None, :] + rows @ rest.mT
+        states[..., due, :, :] = rows.reshape(*stack, -1, *first.shape)
+    return states
 
 
 @lru_cache(maxsize=64)

@@ -16,7 +16,8 @@ def spectrum(damped_gram: Array, design: Design, p: float) -> tuple[Array, Array
     # Jacobi's method on a root of G_p keeps their relative accuracy.
     root = design.root
     if p < 1:
-        stacked = np.vstack([np.sqrt(p) * root, np.sqrt(1 - p) * np.diag(design.lengths)])
+        dropped = design.lengths * design.droppable
+        stacked = np.vstack([np.sqrt(p) * root, np.sqrt(1 - p) * np.diag(dropped)])
         root = np.asarray(np.linalg.qr(stacked, mode="r"))
     singular, vectors, _, scale, _, failure = dgejsv(root.T, joba=2, jobu=1, jobv=0, jobp=1)
     if failure:

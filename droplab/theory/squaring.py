@@ -1,69 +1,59 @@
-"""The variance due to the masks at any step, for small d, by squaring one linear map.
+"""The variance due to training's noise at any step, for small d, by squaring one linear map.
 
-The state stacks, all in the eigenbasis of H: Σ_k; M^k A_0 M^k; the eigenvalues of M^k; the number
-1; and, for the running average, the two sums that `marching` describes.
+The map acts on a stack, all in the eigenbasis of H: the covariance of the optimiser's state given
+Y; the second moment of that state's mean given Y; how much of e_0 is left in it; and the number 1.
 """
 
 import numpy as np
 
 from droplab.arguments import Array, Integers
-from droplab.progress import track
-from droplab.theory.matrices import pack, power, symmetric_basis, triangle, unpack
-from droplab.theory.schemes import Scheme
+from droplab.theory.dynamics import Dynamics
+from droplab.theory.filters import Optimiser
+from droplab.theory.matrices import evolve, pack, symmetric_basis, triangle, unpack
 
 
-def state_size(d: int, average: bool) -> int:
-    packed = d * (d + 1) // 2
-    return 2 * packed + d + 1 + average * (d * d + packed)
+def stack_size(optimiser: Optimiser) -> int:
+    d = len(optimiser.curvatures)
+    full, moving = d * optimiser.size, d * (optimiser.size - optimiser.average)
+    return full * (full + 1) // 2 + moving * (moving + 3) // 2 + 1
 
 
 class Squaring:
-    def __init__(self, scheme: Scheme, average: bool) -> None:
-        self.scheme, self.average = scheme, average
-        d = scheme.problem.d
-        self.basis = symmetric_basis(d)
-        noise = pack(scheme.gradient_cov(self.basis)).T
-        constant = pack(scheme.noise_at_target)
-        by_decay = pack(scheme.gradient_cov(np.zeros((d, d, d)), np.eye(d))) - constant
-        #: The gradient's covariance as a linear function of the state.
-        self.forcing = np.column_stack([noise, noise, by_decay.T, constant])
-        self.first = np.zeros(state_size(d, average))
-        self.first[len(noise) : self.forcing.shape[1]] = np.r_[
-            pack(scheme.first_second_moment), np.ones(d + 1)
-        ]
+    """States are laid out as (state, mode), so the errors come first and their sums last."""
+
+    def __init__(self, dynamics: Dynamics, optimiser: Optimiser) -> None:
+        self.optimiser, d = optimiser, dynamics.d
+        full, moving = d * optimiser.size, d * (optimiser.size - optimiser.average)
+        self.bases = symmetric_basis(full), symmetric_basis(moving)
+        by_entry, by_left = dynamics.table
+        effects = [np.tensordot(pack(basis[:, :d, :d]), by_entry, 1) for basis in self.bases]
+        effects += [by_left, np.zeros((moving - d, d, d)), dynamics.noise.at_target[None]]
+        rows, columns, weights = triangle(full)
+        #: What each entry of the stack adds to each entry of the covariance, but for the gains.
+        self.forcing = (np.concatenate(effects)[:, rows % d, columns % d] * weights).T
+        self.states = rows // d, columns // d
+        first = np.zeros((moving, moving))
+        first[:d, :d] = dynamics.first_second_moment
+        self.first = np.r_[np.zeros(len(rows)), pack(first), np.arange(moving) < d, 1]
 
     def variance(self, alpha: float, steps: Integers) -> Array:
-        shrink, coupling = self._step(alpha)
-        states = np.tile(self.first, (len(steps), 1))
-        bits = int(steps.max()).bit_length()
-        for bit in track(range(bits), "doubling steps"):
-            # The diagonal is powered apart, or rounding would double with each squaring.
-            kept, _ = power(shrink, 2**bit)
-            due = np.flatnonzero(steps >> bit & 1)
-            states[due] = states[due] * kept + states[due] @ coupling.T
-            if bit + 1 < bits:
-                coupling = coupling @ coupling + coupling * (kept[:, None] + kept)
-        size, d = len(self.basis), self.scheme.problem.d
-        if self.average:
-            return unpack(states[:, -size:] / np.maximum(steps, 1.0)[:, None] ** 2, d)
-        return unpack(states[:, :size], d)
+        optimiser, (full, moving) = self.optimiser, self.bases
+        step, d = optimiser.filter(alpha), len(optimiser.curvatures)
+        whole = np.einsum("iab,ij->aibj", step.shrink, np.eye(d)).reshape(full.shape[1:])
+        part = whole[: moving.shape[1], : moving.shape[1]]
+        shrink = np.zeros((len(self.first),) * 2)
+        first = 0
+        for block in (_on_moments(whole, full), _on_moments(part, moving), part):
+            first, place = first + len(block), slice(first, first + len(block))
+            shrink[place, place] = block
+        gains = step.gain[self.states[0]] * step.gain[self.states[1]]
+        shrink[: len(full)] -= gains[:, None] * self.forcing
+        cov = unpack(evolve(shrink, self.first[None], steps)[:, 0, : len(full)], len(whole))
+        reported = slice(optimiser.reported * d, (optimiser.reported + 1) * d)
+        return cov[:, reported, reported] / optimiser.count(steps)[:, None, None] ** 2
 
-    def _step(self, alpha: float) -> tuple[Array, Array]:
-        """One step multiplies the state by diag(1 - shrink) + coupling."""
-        d, size = self.scheme.problem.d, len(self.basis)
-        rows, columns, _ = triangle(d)
-        single = alpha * self.scheme.curvatures
-        pair = single[rows] + single[columns] - single[rows] * single[columns]
-        shrink = np.r_[pair, pair, single, 0]
-        coupling = np.zeros((len(self.first), len(self.first)))
-        coupling[:size, : len(shrink)] = alpha * alpha * self.forcing
-        if self.average:
-            next_variance = coupling[:size].copy()
-            next_variance[:, :size] += np.diag(1 - pair)
-            spread, by_row = self.basis.reshape(size, d * d), np.repeat(single, d)
-            with_sum = slice(len(shrink), -size)
-            coupling[with_sum] = spread.T @ next_variance
-            coupling[-size:] = next_variance
-            coupling[-size:, with_sum] = 2 * spread * (1 - by_row)
-            shrink = np.r_[shrink, by_row, np.zeros(size)]
-        return shrink, coupling
+
+def _on_moments(shrink: Array, basis: Array) -> Array:
+    """The matrix of A ↦ A - TAT on packed symmetric matrices, for T = I - shrink."""
+    half = shrink @ basis
+    return pack(half + half.mT - half @ shrink.T).T

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 import droplab as dl
 from droplab.theory import row_sums
-from droplab.theory import schemes as theory_schemes
-from droplab.theory.marching import march
+from droplab.theory.dynamics import Dynamics
+from droplab.theory.marching import March
 from droplab.theory.squaring import Squaring
+from droplab.training import Training
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,12 +39,18 @@ def test_more_features_than_rows(scheme, average):
 
 
 @pytest.mark.parametrize("average", [False, True])
-@pytest.mark.parametrize("scheme", SCHEMES)
-def test_marching_and_squaring_agree_out_to_a_billion_steps(scheme, average):
-    at_p = theory_schemes.SCHEMES[scheme](dl.examples.correlated(30, 4, 0.5), 0.7, np.ones(4))
-    steps = [0, 1, 2, 17, 300, 10**5, 10**9]
-    marched = list(march(at_p, 0.01, steps, average))
-    squared = Squaring(at_p, average).variance(0.01, np.array(steps))
+@pytest.mark.parametrize(
+    "training",
+    [
+        *map(Training, SCHEMES),
+        Training("per_row", dl.SGD(batch=10, momentum=0.6, weight_decay=0.1)),
+    ],
+)
+def test_marching_and_squaring_agree_out_to_a_billion_steps(training, average):
+    dynamics = Dynamics(dl.examples.correlated(30, 4, 0.5), training, 0.7, np.ones(4))
+    steps, optimiser = np.array([0, 1, 2, 17, 300, 10**5, 10**9]), dynamics.optimiser(average)
+    marched = list(March(dynamics, optimiser).exactly(0.005, steps))
+    squared = Squaring(dynamics, optimiser).variance(0.005, steps)
     for one, other in zip(marched, squared, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-10 * np.abs(other).max() + 1e-300)
 
@@ -57,12 +64,14 @@ def test_a_far_step_is_the_limit(d):
     close(far.beta_cov[0], end.beta_cov)
 
 
-def test_tabulated_row_sums_equal_direct_ones(monkeypatch):
+@pytest.mark.parametrize("batch", [None, 50])
+def test_tabulated_row_sums_equal_direct_ones(monkeypatch, batch):
     def run():
-        return dl.moments(dl.examples.correlated(5000, 4, 0.6), 0.7, 1e-4, 5, scheme="per_row")
+        problem, sgd = dl.examples.correlated(5000, 4, 0.6), dl.SGD(batch)
+        return dl.moments(problem, 0.7, 1e-4, 5, scheme="per_row", optimizer=sgd)
 
     tabulated = run()
-    monkeypatch.setattr(row_sums, "_TABULATED_UP_TO", 0)
+    monkeypatch.setattr(row_sums, "_CUBE_UP_TO", 0)
     np.testing.assert_allclose(run().beta_cov, tabulated.beta_cov, rtol=1e-9)
 
 
@@ -117,15 +126,63 @@ def test_risk_of_least_squares_is_sigma_squared_d_over_n():
     assert parts.total.item() == pytest.approx(4 * 5 / 40)
 
 
-def test_a_new_scheme_needs_only_its_noise(monkeypatch):
-    class Noiseless(theory_schemes.Scheme):
-        def gradient_cov(self, A, decay=None):
-            return np.zeros_like(A)
+def test_risk_on_new_rows_is_their_prediction_error():
+    problem, new = (
+        dl.examples.correlated(4, 2, 0.5, sigma=0.6),
+        np.array([[1.0, 2], [0, -1], [3, 1]]),
+    )
+    sgd = dl.SGD(batch=2, momentum=0.4)
+    parts = dl.risk(problem, 0.7, 0.1, 6, optimizer=sgd, X_new=new)
+    mean, cov, _ = AllMasks(problem, 0.7, "shared", sgd).moments(0.1, 6, np.zeros(2))
+    close(parts.bias, (((0.7 * mean - problem.beta_star) @ new.T) ** 2).mean(axis=1))
+    close(parts.noise + parts.dropout, 0.49 * np.tensordot(cov, new.T @ new / 3))
+    assert parts.measured_on == "new rows"
+    assert "training rows" in dl.risk(problem, 0.7, 0.1, 6).total.long_name
 
-    monkeypatch.setitem(theory_schemes.SCHEMES, "ridge", Noiseless)
-    problem = dl.examples.two_features(observed=True)
-    ridge = dl.moments(problem, 0.7, 0.3, 9, scheme="ridge")
-    close(ridge.mse, dl.moments(problem, 0.7, 0.3, 9).bias_norm.values ** 2)
-    assert dl.limit(problem, 0.7, 0.3, scheme="ridge").mse == 0
-    found = dl.stability(problem, 0.7, scheme="ridge")
-    assert found.alpha_critical.item() == pytest.approx(found.alpha_mean.item())
+
+def test_risk_warns_of_a_singular_design_as_moments_does():
+    with pytest.warns(UserWarning, match="rank 3 but 5 columns"):
+        dl.risk(dl.examples.correlated(3, 5, 0.5), 1, 0.01, 3)
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_noise_that_has_died_adds_nothing_to_the_null_space(average):
+    problem = dl.examples.correlated(10, 41, 0.5, observed=True)
+    alpha = 0.95 * dl.stability(problem, 0.3, scheme="simplified").alpha_critical.item()
+    with pytest.warns(UserWarning, match="rank 10"):
+        far = dl.moments(problem, 0.3, alpha, [10**18], scheme="simplified", average=average)
+    assert np.trace(far.beta_cov[0]) == pytest.approx(232.6746, abs=5e-5)
+
+
+@pytest.mark.parametrize("d", [4, 45])
+@pytest.mark.parametrize("observed", [False, True])
+def test_batches_leave_no_variance_where_the_fit_interpolates(d, observed):
+    problem, sgd = dl.examples.correlated(3, d, 0.5, observed=observed), dl.SGD(1, momentum=0.3)
+    alpha = 0.5 * dl.stability(problem, 1, optimizer=sgd).alpha_critical.item()
+    with pytest.warns(UserWarning, match="rank 3"):
+        far = dl.moments(problem, 1, alpha, [10**18], optimizer=sgd)
+        end = dl.limit(problem, 1, alpha, optimizer=sgd)
+    assert end.mse < 1e-13
+    close(far.beta_cov[0], end.beta_cov)
+
+
+@pytest.mark.parametrize("d", [2, 45])
+def test_the_average_of_one_tiny_step_is_that_step(d):
+    problem = dl.examples.correlated(60, d, 0.5)
+    plain, averaged = (dl.moments(problem, 0.7, 1e-17, [1], average=a) for a in (False, True))
+    np.testing.assert_allclose(plain.beta_mean[0], 0.7e-17 * problem.gram.sum(axis=1), rtol=1e-9)
+    np.testing.assert_allclose(averaged.beta_mean, plain.beta_mean, rtol=1e-12)
+    np.testing.assert_allclose(averaged.beta_cov, plain.beta_cov, rtol=1e-9)
+
+
+@pytest.mark.parametrize("average", [False, True])
+def test_a_run_that_settles_early_is_not_squared(monkeypatch, average):
+    monkeypatch.delattr(Squaring, "variance")
+    problem = dl.examples.correlated(300, 40, 0.5)
+    alpha = 1 / np.linalg.norm(problem.gram, 2)
+    far, end = (
+        dl.moments(problem, 0.8, alpha, [10**9], average=average),
+        dl.limit(problem, 0.8, alpha),
+    )
+    wanted = end.average_cov / 1e9 if average else end.excess_cov
+    np.testing.assert_allclose(far.second_moment[0], wanted, atol=1e-6 * wanted.max().item())

@@ -1,0 +1,211 @@
+"""Γ, the covariance of a step's descent direction over its masks and its batch.
+
+Γ is a weighted sum of sources, each a function of the iterate's second moments. Only the shared
+Bernoulli mask on every row is the paper's; the other formulas are droplab's.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from droplab.arguments import Array
+from droplab.theory.iterate import Iterate
+from droplab.theory.matrices import diag, diagonal, outer
+from droplab.theory.quadratic import Quadratic
+from droplab.theory.row_sums import RowSums
+from droplab.training import MaskLaw, Training
+
+#: A source of noise gives its covariance in the eigenbasis of H.
+Source = Callable[[Iterate], Array]
+
+
+class Entries(NamedTuple):
+    """A mask's entry is p + Δ, and Δ² = variance + (1 - 2p + tilt) Δ + something uncorrelated.
+
+    `leftover` is the variance of that last part. It and `tilt` are zero for Bernoulli masks.
+    """
+
+    variance: Array  #: for each feature; 0 for a bias
+    tilt: float
+    leftover: Array
+
+    @classmethod
+    def of(cls, quadratic: Quadratic, law: MaskLaw | None) -> "Entries":
+        p = quadratic.p
+        variance = p * (1 - p) * quadratic.design.droppable
+        if law is None:
+            return cls(variance, 0.0, np.zeros_like(variance))
+        tilt = law.skewness * np.sqrt(p * (1 - p)) - (1 - 2 * p)
+        return cls(variance, tilt, variance**2 * max(law.kurtosis - 1 - law.skewness**2, 0))
+
+
+class Noise:
+    """The sources that a training has. With none, the descent is plain ridge regression."""
+
+    def __init__(self, quadratic: Quadratic, training: Training) -> None:
+        self.quadratic, self.training = quadratic, training
+        entries, n = Entries.of(quadratic, training.masks), quadratic.problem.n
+        batch = training.optimizer.batch or n
+        with_replacement = training.optimizer.batch and training.optimizer.sampling == "replace"
+        batches = n / batch * (1 if with_replacement else (n - batch) / max(n - 1, 1))
+        masks = float(entries.variance.any())
+        shared, per_row, simplified = {
+            "shared": (masks * (1 - batches / n), masks * batches, 0),
+            "per_row": (0, masks * n / batch, 0),
+            "simplified": (0, 0, masks),
+        }[training.scheme]
+        self.sources: list[Source] = []
+        if shared:
+            self.sources.append(SharedMask(quadratic, entries, shared))
+        if per_row or batches:
+            self.sources.append(Rows(quadratic, entries, per_row, batches))
+        if simplified:
+            self.sources.append(UpdateMask(quadratic, entries))
+
+    def __bool__(self) -> bool:
+        return bool(self.sources)
+
+    def __call__(self, A: Array, error: Array | None = None, left: Array | None = None) -> Array:
+        """Γ for the `Iterate` of these arguments; for A alone that is N(A), its quadratic part."""
+        iterate = Iterate(self.quadratic, A, error, left)
+        first, *others = [source(iterate) for source in self.sources] or [np.zeros_like(A)]
+        return sum(others, first)
+
+    @cached_property
+    def at_target(self) -> Array:
+        """Γ at β̃, which is S_0 / α²."""
+        zeros = np.zeros_like(self.quadratic.basis)
+        return self(zeros, zeros[0], zeros[0])
+
+    @property
+    def metric(self) -> Array:
+        """Weights w on the range of H that make N self-adjoint, acting on w_i A_ij w_j."""
+        curvatures = self.quadratic.curvatures[: self.quadratic.rank]
+        return np.ones_like(curvatures) if self.training.regularises else np.sqrt(curvatures)
+
+    @property
+    def safe_step(self) -> float:
+        """A step size below which the variance is known to stay bounded; 0 if none is known."""
+        if self.training != Training(self.training.scheme):
+            return 0.0
+        if self.training.scheme == "per_row":
+            return 2 / RowSums.of(self.quadratic).absolute_norm
+        return 2 / self.quadratic.design.gram_norm
+
+
+class SharedMask:
+    """The noise of DXᵀ(Y - XDβ), with one mask D for all rows."""
+
+    def __init__(self, quadratic: Quadratic, entries: Entries, weight: float = 1.0) -> None:
+        self.quadratic, self.entries, self.weight = quadratic, entries, weight
+        self._squares = diagonal(quadratic.problem.gram)
+        self._off = quadratic.problem.gram - diag(self._squares)
+        self._entrywise = self._off**2 * outer(entries.variance)
+
+    def __call__(self, iterate: Iterate) -> Array:
+        own, total, sandwich, cross = self.terms(
+            iterate.error_square, iterate.square, iterate.with_error
+        )
+        total = total + sandwich + cross
+        diagonal(total)[...] += own
+        return self.weight * self.quadratic.rotate(total)
+
+    def terms(self, A: Array, W: Array, Z: Array) -> tuple[Array, Array, Array, Array]:
+        """The diagonal of q Diag(G_p A G_p), the two parts of N₀(W), and L(Z), for any mask.
+
+        They add up to Γ, in the features' basis, when A = E[eeᵀ], W = E[ββᵀ] and Z = E[eβᵀ].
+        """
+        quadratic, off, (v, tilt, leftover) = self.quadratic, self._off, self.entries
+        p, w, K = quadratic.p, diagonal(W), quadratic.damped_gram
+        if quadratic.decay:
+            K = K + quadratic.decay / p * np.eye(len(K))
+        # A mask's entry j multiplies a_j = push_j β_j - (Ke)_j in its own feature's direction.
+        push = quadratic.decay / p - tilt * self._squares
+        lean = np.einsum("ij,...ji->...i", K, Z)
+        own = np.einsum("...ij,ji->...i", K @ A, K) - 2 * push * lean + push**2 * w
+        through = (off * (v * w)[..., None, :]) @ off
+        sandwich = p * p * through
+        diagonal(sandwich)[...] += v * diagonal(through)
+        cross = p * v * (lean - push * w)
+        return (
+            v * own + leftover * self._squares**2 * w,
+            self._entrywise * W,
+            sandwich,
+            off * (cross[..., :, None] + cross[..., None, :]),
+        )
+
+
+class UpdateMask:
+    """The noise of DXᵀ(Y - Xβ), which is v ⊙ Diag(GAG)."""
+
+    def __init__(self, quadratic: Quadratic, entries: Entries) -> None:
+        self.basis, self.variance = quadratic.basis, entries.variance
+        self._gram_basis = quadratic.basis * (quadratic.curvatures / quadratic.p)
+
+    def __call__(self, iterate: Iterate) -> Array:
+        squares = ((self._gram_basis @ iterate.A) * self._gram_basis).sum(axis=-1)
+        return (self.basis.T * (self.variance * squares)[..., None, :]) @ self.basis
+
+
+class Rows:
+    """`masks` times the noise of a mask for each row, plus `batches` times the rows' own scatter.
+
+    For a row (x, y) let z = x ⊙ β, r = y - pΣz and S = Σ v z². Its mean pull is x ⊙ (pr - v ⊙ z),
+    and with γ = 1 - p + tilt its mask adds
+
+        Γ_jl = x_j x_l [ p²S + v_j v_l z_j z_l + h_j + h_l ],   h_j = p v_j z_j ((γ - p) z_j - r)
+        Γ_jj = x_j² [ v_j (r - γ z_j)² + (p² + v_j)(S - v_j z_j²) + leftover_j z_j² ]
+    """
+
+    def __init__(self, quadratic: Quadratic, entries: Entries, masks: float, batches: float):
+        self.quadratic, self.entries, self.masks, self.batches = quadratic, entries, masks, batches
+
+    @cached_property
+    def _pairs(self) -> Array:
+        sums = RowSums.of(self.quadratic)
+        return (self.masks + self.batches) * outer(self.entries.variance) * sums.square_square
+
+    def __call__(self, iterate: Iterate) -> Array:
+        quadratic, masks, batches = self.quadratic, self.masks, self.batches
+        p, (v, tilt, leftover), sums = quadratic.p, self.entries, RowSums.of(quadratic)
+        gamma, w, gram = 1 - p + tilt, diagonal(iterate.square), quadratic.problem.gram
+        # Summed over rows: x_j x_l z_j r;  x_j x_l (masks S + batches r²);  x_j² r².
+        zr, scatter, rr = sums.contract(*_residual_moments(iterate, sums), masks * v * w, batches)
+        if iterate.sigma:
+            rr = rr + iterate.sigma**2 * diagonal(gram)
+            scatter = scatter + batches * iterate.sigma**2 * gram
+        half = (masks * p * (gamma - p) * v * w)[..., :, None] * sums.cube_plain
+        half -= (masks + batches) * p * v[:, None] * zr
+        total = half + half.mT + p * p * scatter + self._pairs * iterate.square
+        zr, zz = diagonal(zr), diagonal(sums.square_square) * w
+        others = (v * w) @ sums.square_square - v * zz
+        diagonal(total)[...] = masks * (
+            v * (rr - 2 * gamma * zr + gamma**2 * zz) + (p * p + v) * others + leftover * zz
+        ) + batches * (p * p * rr - 2 * p * v * zr + v * v * zz)
+        total = quadratic.rotate(total)
+        if batches:
+            total -= batches / quadratic.problem.n * iterate.pull_square
+        # No row pulls along the null space, where rounding error would pile up for ever.
+        total[..., quadratic.rank :, :] = total[..., :, quadratic.rank :] = 0
+        return total
+
+
+def _residual_moments(iterate: Iterate, sums: RowSums) -> tuple[Array, Array]:
+    """L and F with E[βr] = Lu and E[r²] = uᵀFu + σ², for each row's u in `sums`."""
+    quadratic, spread = iterate.quadratic, iterate.spread
+    p, d = quadratic.p, quadratic.problem.d
+    linear, form = np.zeros((2, *spread.shape[:-2], d + 1, d + 1))
+    np.multiply(-p, spread, out=linear[..., :d, :d])
+    np.multiply(p * p, spread, out=form[..., :d, :d])
+    if iterate.has_response:
+        target, error = np.r_[quadratic.target, 0], iterate.mean_error @ np.eye(d, d + 1)
+        at_target = np.r_[sums.reference, 1] - p * target  # r = u·at_target - p x·(β - E β̃) + σε
+        mean = at_target - p * error
+        linear += target[:, None] * mean[..., None, :] + error[..., :, None] * at_target
+        form += at_target[:, None] * mean[..., None, :] - p * error[..., :, None] * at_target
+    if iterate.sigma:
+        linear[..., :d, :d] += iterate.learnt
+        form[..., :d, :d] -= 2 * p * iterate.learnt
+    return linear[..., :d, :], form

@@ -1,0 +1,71 @@
+"""Where the mean goes: the averaged loss's Hessian H, its eigenbasis and its minimiser β̃."""
+
+from functools import cached_property
+
+import numpy as np
+
+from droplab.arguments import Array
+from droplab.problem import Problem
+from droplab.theory.design import Design
+from droplab.theory.matrices import diagonal, outer
+from droplab.theory.spectrum import spectrum
+from droplab.training import Training
+
+
+class Quadratic:
+    """H = p²G + q Diag G + p²(nω/2) I, with no q for a bias; pG if predictions see no mask."""
+
+    def __init__(self, problem: Problem, training: Training, p: float) -> None:
+        self.problem, self.p, self.design = problem, p, Design.of(problem)
+        #: The weights to predict with are this multiple of β.
+        self.rescale = p if training.regularises else 1.0
+        #: G_p, which is H/p without weight decay.
+        self.damped_gram = self.rescale * problem.gram
+        np.copyto(
+            diagonal(self.damped_gram), diagonal(problem.gram), where=self.design.droppable > 0
+        )
+        values, self.basis = spectrum(self.damped_gram, self.design, self.rescale)
+        penalty = training.penalty(problem.n)
+        #: What weight decay adds to each eigenvalue, and the eigenvalues without it.
+        self.decay, self.undecayed = p * p * penalty, p * values
+        #: Eigenvalues of H, falling.
+        self.curvatures: Array = self.undecayed + self.decay
+        self.rank = int(np.count_nonzero(self.curvatures))
+        self.target, self.target_spread = self.design.minimiser(self.rescale, penalty)
+
+    def rotate(self, A: Array) -> Array:
+        """Into the eigenbasis."""
+        return _congruent(self.basis.T, A)
+
+    def unrotate(self, A: Array) -> Array:
+        return _congruent(self.basis, A)
+
+    @cached_property
+    def to_predictions(self) -> Array:
+        """R with ‖Re‖² the mean squared change in the predictions, for e in the eigenbasis."""
+        return self.rescale * self.design.root @ self.basis / np.sqrt(self.problem.n)
+
+    @cached_property
+    def target_cov(self) -> Array:
+        return self.target_spread @ self.target_spread.T
+
+    @cached_property
+    def rotated_target_cov(self) -> Array:
+        spread = self.basis.T @ self.target_spread
+        return spread @ spread.T
+
+    @property
+    def settled_cov(self) -> Array:
+        """The limit of Cov E[β_k | Y]: Cov β̃, less any part in the null space of H."""
+        if self.rank == self.problem.d:
+            return self.target_cov
+        return self.unrotate(self.rotated_target_cov * outer(self.curvatures > 0))
+
+    @cached_property
+    def target_second_moment(self) -> Array:
+        """B = E[β̃β̃ᵀ]."""
+        return outer(self.target) + self.target_cov
+
+
+def _congruent(U: Array, A: Array) -> Array:
+    return U @ (A.reshape(-1, len(U)) @ U.T).reshape(A.shape)  # one product for a whole stack
