@@ -103,15 +103,16 @@ class MaskLaw:
         name = f"{getattr(masks, 'dist', masks).name}({', '.join(given)})"
         if variance == 0:
             raise ValueError(f"masks={name} is constant, so no scaling gives it variance p(1 - p).")
-        # SciPy gives some heavy tails a finite kurtosis, which Markov's inequality gives away.
+        # SciPy gives some heavy tails a finite kurtosis, which bounds z⁵ times a falling density.
         with np.errstate(all="ignore"):
-            reach = np.abs(masks.ppf([2.0**-33, 1 - 2.0**-33]) - mean).max() / np.sqrt(variance)
-            if not (np.isfinite(skewness + excess) and reach**4 * 2.0**-33 <= excess + 3):
-                raise ValueError(
-                    f"masks={name} has no finite fourth moment, so the iterates would have no "
-                    "variance. Choose lighter tails, such as scipy.stats.t(8)."
-                )
-        return cls(name, mean, variance**0.5, skewness, excess + 3, masks)
+            std, far = np.sqrt(variance), np.array([-1e8, 1e8])
+            density = std * masks.pdf(mean + std * far) if hasattr(masks, "pdf") else 0
+        if not np.isfinite(skewness + excess) or (density * abs(far) ** 5 > 5 * (excess + 3)).any():
+            raise ValueError(
+                f"masks={name} has no finite fourth moment, so the iterates would have no "
+                "variance. Choose lighter tails, such as scipy.stats.t(8)."
+            )
+        return cls(name, mean, float(std), skewness, excess + 3, masks)
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,13 @@ def folder(pytestconfig, tmp_path_factory):
 
 
 def run_pytest(folder, *arguments):
-    command = [sys.executable, "-m", "pytest", "--assert=plain", *arguments]  # starts in half the time
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--assert=plain",
+        *arguments,
+    ]  # starts in half the time
     environment = os.environ | {"PYTEST_ADDOPTS": ""}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 

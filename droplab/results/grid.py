@@ -112,10 +112,6 @@ class Grid:
         alpha = self._coords.get("alpha", xr.Variable((), np.nan))
         return np.array(alpha.set_dims(sizes)).reshape(-1, *self.shape[:2])
 
-    @property
-    def alpha(self) -> Array:
-        return self.alphas[0]
-
     @cached_property
     def steps(self) -> Integers:
         return np.sort(_array(self._steps))

@@ -5,12 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 import xarray as xr
 
 import droplab as dl
 from droplab import memory
 
 MODEL, OBSERVED = dl.examples.two_features(), dl.examples.correlated(9, 2, 0.5, observed=True)
+SWEPT, LAW = dl.SGD([2, 1], [0, 0.3, 0.6], [0.2, 0]), scipy.stats.t(9)
+SCHEDULED = dl.SGD(1, schedule=lambda k: 1 / (1 + k))
 CALLS = {
     "estimators": lambda p, alpha: dl.estimators(MODEL, p),
     "cross_validate": lambda p, alpha: dl.cross_validate(OBSERVED, p),
@@ -22,8 +25,26 @@ CALLS = {
     "risk": lambda p, alpha: dl.risk(MODEL, p, alpha, 2, average=True),
     "advise": lambda p, alpha: dl.advise(OBSERVED),
     "simulate": lambda p, alpha: dl.simulate(MODEL, p, alpha, 2, 3, keep_masks=True),
+    "swept moments": lambda p, alpha: dl.moments(MODEL, p, alpha, 2, optimizer=SWEPT, masks=LAW),
+    "swept limit": lambda p, alpha: dl.limit(MODEL, p, alpha, optimizer=SWEPT),
+    "swept stability": lambda p, alpha: dl.stability(MODEL, p, alpha, optimizer=SWEPT),
+    "swept estimators": lambda p, alpha: dl.estimators(MODEL, p, optimizer=SWEPT),
+    "swept errors": lambda p, alpha: dl.cross_validate(OBSERVED, p, optimizer=SWEPT),
+    "scheduled": lambda p, alpha: dl.risk(MODEL, p, alpha, 2, optimizer=SCHEDULED),
+    "budget": lambda p, alpha: dl.advise(OBSERVED, optimizer=SCHEDULED, steps=5, masks=LAW),
 }
-ORDER = ["result", "p", "alpha", "step", "seed", "feature", "feature2"]
+ORDER = [
+    "result",
+    "p",
+    "alpha",
+    "batch",
+    "momentum",
+    "weight_decay",
+    "step",
+    "seed",
+    "feature",
+    "feature2",
+]
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -65,6 +86,46 @@ def test_alpha_may_follow_p_and_is_matched_by_label():
         dl.limit(MODEL, [0.7, 0.4], alpha)
 
 
+def test_each_cell_of_a_swept_optimiser_is_its_own_call():
+    alpha = 0.5 * dl.stability(MODEL, [0.3, 0.7], optimizer=SWEPT).alpha_critical
+    swept = dl.moments(MODEL, [0.7, 0.3], alpha, 3, optimizer=SWEPT)
+    for cell in SWEPT.cells():
+        at = {"batch": cell.batch, "momentum": cell.momentum, "weight_decay": cell.weight_decay}
+        alone = dl.moments(MODEL, 0.3, alpha.sel(p=0.3, **at).item(), 3, optimizer=cell)
+        xr.testing.assert_allclose(swept.sel(p=0.3, **at), alone)
+
+
+def test_results_record_their_training_and_the_defaults_add_nothing():
+    result = dl.moments(MODEL, 0.7, [0.1, 0.6], [3, 0, 1], optimizer=SCHEDULED, masks=LAW)
+    np.testing.assert_allclose(result.step_size.sel(alpha=0.6), [0.2, np.nan, 0.6])
+    assert (result.batch, result.sampling, result.masks) == (1, "subset", "t(9)")
+    plain = dl.moments(MODEL, 0.7, 0.1, 1, optimizer=dl.SGD())
+    assert set(plain.coords) == {"p", "alpha", "step", "feature", "feature2"}
+
+
+@pytest.mark.parametrize("first", ["nc", "zarr"])
+@pytest.mark.parametrize("second", ["nc", "zarr"])
+@pytest.mark.filterwarnings("ignore:The data type", "ignore:Consolidated")
+def test_text_stays_whole_when_loaded_results_are_joined_and_saved(first, second, tmp_path):
+    def saved(dataset, name):
+        path, zarr = tmp_path / name, name.endswith("zarr")
+        (dataset.to_zarr if zarr else dataset.to_netcdf)(path)
+        return xr.load_dataset(path, engine="zarr" if zarr else "h5netcdf")
+
+    regimes = [saved(dl.stability(MODEL, 0.2, [a]), f"{a}.{first}") for a in (0.1, 3)]
+    joined = saved(xr.concat(regimes, "alpha", data_vars="minimal"), f"regimes.{second}")
+    assert joined.regime.values.tolist() == ["fast", "variance_diverges"]
+    names = ["age", "income_2020"]
+    fits = [dl.estimators(dl.Problem(pd.Series([1, 2], name=n), [1, 3]), 0.7) for n in names]
+    fits = [saved(fit[["coef"]], f"{n}.{first}") for n, fit in zip(names, fits, strict=True)]
+    assert saved(xr.concat(fits, "feature"), f"fits.{second}").feature.values.tolist() == names
+
+
+def test_a_range_keeps_exactly_its_steps():
+    for steps in (range(0, 10**18 + 1, 10**17), range(9, -1, -3), range(5, 6, 10**30)):
+        assert dl.moments(MODEL, 0.7, 0.1, steps).step.values.tolist() == list(steps)
+
+
 def test_a_labelled_start_is_matched_by_name():
     start = pd.Series({"x2": 5.0, "x1": -1.0})
     for given in (start, xr.DataArray(start)):
@@ -87,6 +148,24 @@ def test_a_labelled_start_is_matched_by_name():
         ({"start": [1, np.nan]}, "start is nan for 'x2'"),
         ({"scheme": "rows"}, "choose from 'shared'"),
         ({"average": "no"}, "True or False"),
+        ({"steps": range(10**19)}, "up to 2"),
+        ({"steps": range(10**9, 0, -1)}, "1,000,000,000 steps"),
+        ({"alpha": xr.DataArray([0.1, 0.2], dims="step")}, "along 'step'.*schedule"),
+        ({"p": xr.DataArray([0.6, 0.7], dims="feature")}, "p is one number"),
+        ({"p": xr.DataArray([0.6, 0.7], dims="seed")}, "p is one number"),
+        ({"optimizer": "sgd"}, "droplab.SGD"),
+        ({"optimizer": dl.SGD([1, 3])}, "more distinct rows than the 2"),
+        ({"optimizer": dl.SGD(1, sampling="epochs")}, "each batch depends on those before"),
+        ({"optimizer": dl.SGD(1), "scheme": "simplified"}, "takes no optimizer"),
+        ({"optimizer": dl.SGD(schedule=lambda k: 1 - k)}, r"schedule\(2\) is -1"),
+        ({"optimizer": dl.SGD(schedule=lambda k: np.nan), "p": 1}, r"schedule\(0\) is nan"),
+        ({"masks": "gaussian"}, "frozen scipy.stats"),
+        ({"masks": scipy.stats.t}, "frozen scipy.stats"),
+        ({"masks": scipy.stats.bernoulli(1)}, "constant"),
+        *[
+            ({"masks": law}, "no finite fourth moment")
+            for law in (scipy.stats.cauchy(), scipy.stats.t(4), scipy.stats.invweibull(2.5))
+        ],
         ({"problem": np.eye(2)}, "droplab.Problem"),
         ({"steps": 10**12}, r"1,000,000,000,001 steps .* GB.*Keep fewer steps"),
     ],
@@ -94,6 +173,36 @@ def test_a_labelled_start_is_matched_by_name():
 def test_bad_arguments_are_explained(change, message):
     with pytest.raises((ValueError, TypeError), match=message):
         dl.moments(**{"problem": MODEL, "p": 0.7, "alpha": 0.1, "steps": 3, **change})
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        *[({"momentum": m}, r"in \[0, 1\)") for m in (1, -0.1, np.nan, [0.5, 1.5])],
+        *[({"batch": b}, "rows in a step") for b in (0, 2.5, -1)],
+        ({"batch": [8, None]}, "whole numbers only"),
+        ({"batch": [8, 8]}, "batch repeats 8"),
+        ({"weight_decay": -1}, "ridge penalty"),
+        ({"schedule": [1, 0.5]}, "no function"),
+        ({"sampling": "shuffle"}, "choose from 'subset'"),
+    ],
+)
+def test_a_bad_optimiser_is_explained(settings, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        dl.SGD(**settings)
+
+
+def test_what_belongs_to_the_paper_or_to_a_constant_step_refuses_anything_else():
+    for function in (dl.limit, dl.stability):
+        with pytest.raises(ValueError, match="constant step"):
+            function(MODEL, 0.7, 0.1, optimizer=SCHEDULED)
+    biased = dl.Problem(OBSERVED.X, OBSERVED.y, intercept="bias")
+    for call in (
+        lambda: dl.bounds(biased, 0.7, 0.1, 3),
+        lambda: dl.SecondMomentMap(biased, 0.7, 1),
+    ):
+        with pytest.raises(ValueError, match="has a bias"):
+            call()
 
 
 def test_a_containers_memory_limit_counts(monkeypatch, tmp_path):
