@@ -26,6 +26,7 @@ DRAG = """(handle, seconds) => new Promise(done => {
     const box = handle.closest(".droplab-playground, .widget-interact");
     const picture = () => box.runs?.settings ?? box.querySelector("img")?.src ?? shown;
     const {x, y, width, height} = handle.getBoundingClientRect();
+    const inwards = handle.closest(".dp-plane") ? 1 : -1;
     let shown, began, frames = 0, pictures = 0;
     shown = picture();
     requestAnimationFrame(function move(now) {
@@ -33,7 +34,7 @@ DRAG = """(handle, seconds) => new Promise(done => {
         pictures += picture() !== shown;
         shown = picture();
         if (now - began > 1000 * seconds) return done(1000 * pictures / (now - began));
-        const shift = -2 * Math.abs(++frames % 60 - 30);
+        const shift = inwards * 4 * Math.abs(++frames % 30 - 15);
         const place = {clientX: x + width / 2 + shift, clientY: y + height / 2, buttons: 1};
         if (handle.type === "range") {
             handle.value = 190 + shift;

@@ -2,8 +2,8 @@
 // `spec` comes from widget.py, the one home of the ranges, colours, sentences and shown code.
 
 const RUNS = 500;
-const HORIZON = 1000; // steps that the exact curves look ahead, and that a change replays at most
-const SETTLED = 100; // the step to show when there is no time to watch the runs get there
+const HORIZON = 1000; // steps that the exact curves look ahead
+const SETTLED = 100; // the steps that a change of setting replays at once, within the frame
 const RADIUS = 2.45; // in standard deviations: the ellipse would hold 95% of a normal cloud
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const mix = (from, to, share) => from.map((value, i) => value + share * (to[i] - value));
@@ -11,87 +11,104 @@ const squared = ([x, y]) => x * x + y * y;
 
 // ---- Theory: each expectation is a sum over the four masks D. G is [[1, c], [c, 1]]. ----
 
-/** With e = β − β̃, mask D makes the step e ↦ Te + b, where T = I − αDGD = [[u, w], [w, v]]. */
-function masks(p, alpha, c, [t1, t2] = [0, 0]) {
+/** With e = β − β̃, mask D makes the step e ↦ (I − αDGD)e + αb. DGD is [[d1, g], [g, d2]]. */
+function masks(p, c, [t1, t2] = [0, 0]) {
   return [[0, 0], [1, 0], [0, 1], [1, 1]].map(([d1, d2]) => ({
     chance: (d1 ? p : 1 - p) * (d2 ? p : 1 - p),
-    u: 1 - alpha * d1,
-    v: 1 - alpha * d2,
-    w: -alpha * c * d1 * d2,
-    b1: alpha * c * d1 * (p - d2) * t2,
-    b2: alpha * c * d2 * (p - d1) * t1,
+    d1,
+    d2,
+    g: c * d1 * d2,
+    b1: c * d1 * (p - d2) * t2,
+    b2: c * d2 * (p - d1) * t1,
   }));
 }
 const expect = (all, term) => all.reduce((sum, mask) => sum + mask.chance * term(mask), 0);
 
-/** A ↦ E[TAT] on A = [[a, b], [b, a]], the part that holds both the trace and the slowest mode. */
-function secondMomentMap(all) {
-  const aa = expect(all, ({ u, w }) => u * u + w * w);
-  const ab = expect(all, ({ u, w }) => 2 * u * w);
-  const bb = expect(all, ({ u, v, w }) => u * v + w * w);
-  return { aa, ab, bb, rate: (aa + bb) / 2 + Math.hypot((aa - bb) / 2, ab) };
+/** A ↦ E[TAT], for T = I − αDGD. A = [[a, b], [b, a]] holds both the trace and the slowest mode. */
+function secondMomentMap(all, alpha) {
+  let aa = 0, ab = 0, bb = 0;
+  for (const { chance, d1, d2, g } of all) {
+    const u = 1 - alpha * d1, v = 1 - alpha * d2, w = -alpha * g; // T = [[u, w], [w, v]]
+    aa += chance * (u * u + w * w);
+    ab += chance * 2 * u * w;
+    bb += chance * (u * v + w * w);
+  }
+  return { aa, ab, bb, rate: (aa + bb) / 2 + Math.sqrt((aa - bb) ** 2 / 4 + ab * ab) };
 }
-const varianceRate = (p, alpha, c) => secondMomentMap(masks(p, alpha, c)).rate;
 const meanRate = (p, alpha, c) => Math.abs(1 - alpha * p) + alpha * p * p * Math.abs(c);
 
 function thresholds(p, c) {
-  const mean = 2 / (p * (1 + p * Math.abs(c)));
-  let [low, high] = [0, mean];
+  const all = masks(p, c), mean = 2 / (p * (1 + p * Math.abs(c)));
+  let low = 0, high = mean;
   while (high - low > 1e-12) {
     const middle = (low + high) / 2;
-    if (varianceRate(p, middle, c) < 1) low = middle;
+    if (secondMomentMap(all, middle).rate < 1) low = middle;
     else high = middle;
   }
   return { theorem: (1 - p * Math.abs(c)) / (3 * (1 + Math.abs(c)) ** 2), critical: high, mean };
 }
 
 /** The target β̃, the thresholds and the floor tr V. Y = X(1, 1) + noise, and X is the root of G. */
-export function theory({ p, alpha, correlation: c }, [n1, n2]) {
+function theory({ p, alpha, correlation: c }, [n1, n2]) {
   const along = (1 + c + (Math.sqrt(1 + c) * (n1 + n2)) / 2) / (1 + p * c);
   const across = (Math.sqrt(1 - c) * (n1 - n2)) / 2 / (1 - p * c);
   const target = [along + across, along - across];
-  const all = masks(p, alpha, c, target);
-  const { aa, ab, bb } = secondMomentMap(all);
-  const trace = expect(all, ({ b1, b2 }) => b1 * b1 + b2 * b2);
-  const cross = expect(all, ({ b1, b2 }) => 2 * b1 * b2);
+  const all = masks(p, c, target);
+  const { aa, ab, bb } = secondMomentMap(all, alpha);
+  const trace = alpha ** 2 * expect(all, ({ b1, b2 }) => b1 * b1 + b2 * b2);
+  const cross = alpha ** 2 * expect(all, ({ b1, b2 }) => 2 * b1 * b2);
   const edges = thresholds(p, c);
   const stable = alpha < edges.critical * (1 - 1e-9);
   const floor = ((1 - bb) * trace + ab * cross) / ((1 - aa) * (1 - bb) - ab * ab);
   return { target, masks: all, ...edges, stable, floor: stable ? floor : Infinity };
 }
 
-/** Step by step, the exact mean and covariance of e or of its average. Ridge follows e's mean. */
-function* moments(all, [x, y], average) {
-  const [m, n] = [expect(all, ({ u }) => u), expect(all, ({ w }) => w)]; // E T = [[m, n], [n, m]]
-  let cov = [0, 0, 0]; // xx, xy, yy
-  let [sum, sumCov, link] = [[0, 0], cov, [0, 0, 0, 0]]; // of e's running sum; Cov(e, sum)
-  for (let k = 0; ; k++) {
-    const ridge = [x, y];
-    const mean = average && k ? sum.map((value) => value / k) : ridge;
-    const shown = average && k ? sumCov.map((value) => value / k / k) : cov;
-    yield { k, ridge, mean, cov: shown, error: squared(mean) + shown[0] + shown[2] };
+/** The exact mean and covariance of e and of its running sum, one step at a time. */
+class Moments {
+  constructor(all, { alpha, average }, [x, y]) {
+    Object.assign(this, { all, alpha, average, k: 0, x, y, xx: 0, xy: 0, yy: 0 });
+    this.sum = { x: 0, y: 0, xx: 0, xy: 0, yy: 0 };
+    this.link = { xx: 0, xy: 0, yx: 0, yy: 0 }; // the covariance of e with the sum
+    this.m = 1 - alpha * expect(all, ({ d1 }) => d1); // E T = [[m, n], [n, m]]
+    this.n = -alpha * expect(all, ({ g }) => g);
+  }
 
-    const [xx, xy, yy] = cov;
-    cov = [0, 0, 0];
-    for (const { chance, u, v, w, b1, b2 } of all) {
-      const [dx, dy] = [(u - m) * x + (w - n) * y + b1, (w - n) * x + (v - m) * y + b2];
-      cov[0] += chance * (u * u * xx + 2 * u * w * xy + w * w * yy + dx * dx);
-      cov[1] += chance * (u * w * xx + (u * v + w * w) * xy + v * w * yy + dx * dy);
-      cov[2] += chance * (w * w * xx + 2 * v * w * xy + v * v * yy + dy * dy);
+  step() {
+    const { alpha, m, n, x, y, xx, xy, yy, sum, link } = this;
+    this.k++;
+    this.x = m * x + n * y;
+    this.y = n * x + m * y;
+    this.xx = this.xy = this.yy = 0;
+    for (const { chance, d1, d2, g, b1, b2 } of this.all) {
+      const u = 1 - alpha * d1, v = 1 - alpha * d2, w = -alpha * g;
+      const dx = u * x + w * y + alpha * b1 - this.x, dy = w * x + v * y + alpha * b2 - this.y;
+      this.xx += chance * (u * u * xx + 2 * u * w * xy + w * w * yy + dx * dx);
+      this.xy += chance * (u * w * xx + (u * v + w * w) * xy + v * w * yy + dx * dy);
+      this.yy += chance * (w * w * xx + 2 * v * w * xy + v * v * yy + dy * dy);
     }
-    [x, y] = [m * x + n * y, n * x + m * y];
-    if (!average) continue;
-    const [a, b, c, d] = link.map((value, i) => m * value + n * link[(i + 2) % 4]);
-    sum = [sum[0] + x, sum[1] + y];
-    sumCov = [sumCov[0] + 2 * a + cov[0], sumCov[1] + b + c + cov[1], sumCov[2] + 2 * d + cov[2]];
-    link = [a + cov[0], b + cov[1], c + cov[1], d + cov[2]];
+    const a = m * link.xx + n * link.yx, b = m * link.xy + n * link.yy;
+    const c = n * link.xx + m * link.yx, d = n * link.xy + m * link.yy;
+    sum.x += this.x;
+    sum.y += this.y;
+    sum.xx += 2 * a + this.xx;
+    sum.xy += b + c + this.xy;
+    sum.yy += 2 * d + this.yy;
+    this.link = { xx: a + this.xx, xy: b + this.xy, yx: c + this.xy, yy: d + this.yy };
+  }
+
+  /** The moments of what is shown, e or its average. Ridge's descent follows the mean of e. */
+  now() {
+    const averaged = this.average && this.k > 0;
+    const { x, y, xx, xy, yy } = averaged ? this.sum : this, n = averaged ? this.k : 1;
+    const mean = [x / n, y / n], cov = [xx / n / n, xy / n / n, yy / n / n];
+    return { k: this.k, ridge: [this.x, this.y], mean, cov, error: squared(mean) + cov[0] + cov[2] };
   }
 }
 
 // ---- Simulation: the algorithm itself, beside the theory's forecast. ----
 
-/** True for every early step, and then for so many of each e-fold of steps. */
-const spaced = (k, many) => Math.floor(many * Math.log(k + 1)) > Math.floor(many * Math.log(k));
+/** True for every early step, and then for about so many in each doubling of the step. */
+const spaced = (k, many) => k % 2 ** (31 - Math.clz32(1 + k / many)) === 0;
 
 class Runs {
   constructor(settings, noise) {
@@ -106,11 +123,11 @@ class Runs {
     this.pace = clamp(4 / (alpha * p), 2, 400); // steps a second: small steps come quickly
 
     const first = start.map((value, i) => value - this.target[i]);
-    const ahead = moments(this.masks, first, average);
-    this.forecast = Array.from({ length: HORIZON + 1 }, () => ahead.next().value);
-    this.later = ahead;
-    this.curve = this.forecast.filter(({ k }) => spaced(k, 30) || k === HORIZON);
-    this.exact = this.exactBefore = this.forecast[0];
+    const ahead = new Moments(this.masks, settings, first);
+    for (this.curve = []; ahead.k <= HORIZON; ahead.step())
+      if (spaced(ahead.k, 20) || ahead.k === HORIZON) this.curve.push(ahead.now());
+    this.moments = new Moments(this.masks, settings, first);
+    this.exact = this.exactBefore = this.curve[0];
     this.far = 25 + 4 * squared(first); // a run with a greater error is lost from view
     this.errors = [[0, squared(first)]];
     [this.journey, this.trail] = [[start], [start]]; // the marked run's first and latest steps
@@ -119,9 +136,9 @@ class Runs {
   step() {
     const { p, alpha, correlation: c, average } = this.settings;
     const { beta, before: dots, dots: before, far } = this;
-    const [[g1, g2], [t1, t2], k] = [this.xty, this.target, ++this.k];
-    const [bar, weight] = [Math.round(p * 65536), 1 / k];
-    let [word, error, lost, d1, d2] = [this.word, 0, 0, 0, 0];
+    const [g1, g2] = this.xty, [t1, t2] = this.target;
+    const k = ++this.k, weight = 1 / k, bar = Math.round(p * 65536);
+    let word = this.word, error = 0, lost = 0, d1 = 0, d2 = 0;
     for (let i = 2 * RUNS - 2; i >= 0; i -= 2) {
       // A hashed counter tosses the same coins at every setting, so the cloud moves smoothly.
       word = (word + 0x9e3779b9) | 0;
@@ -141,9 +158,10 @@ class Runs {
     }
     Object.assign(this, { word, dots, before, kept: [d1, d2], exactBefore: this.exact });
     this.lost = this.stable ? 0 : lost / RUNS;
-    this.exact = this.forecast[k] ?? this.later.next().value;
-    if (k > HORIZON && spaced(k, 30)) this.curve.push(this.exact);
-    if (spaced(k, 5)) this.errors.push([k, error / RUNS]);
+    this.moments.step();
+    this.exact = this.moments.now();
+    if (k > HORIZON && spaced(k, 20)) this.curve.push(this.exact);
+    if (spaced(k, 3)) this.errors.push([k, error / RUNS]);
     this.trail = [...this.trail.slice(-4), [dots[0], dots[1]]];
     if (k <= 1.2 * this.pace + 5) this.journey.push(this.trail.at(-1));
   }
@@ -203,28 +221,41 @@ function toAddress({ p, alpha, correlation, start, average }, defaults) {
 
 // ---- Drawing. Marks are placed in pixels; `at` and `from` convert. ----
 
+const HAIR = 0.5; // a line of at most one device pixel is many times quicker to draw
 const LINEAR = [(value) => value, (value) => value];
 const LOG = [Math.log10, (value) => 10 ** value];
 const STEPS = [Math.log1p, Math.expm1];
 
 class Panel {
-  constructor(figure, margins) {
+  constructor(figure) {
     this.canvas = figure.querySelector("canvas");
     this.handle = figure.querySelector("button");
     this.pen = this.canvas.getContext("2d");
-    this.margins = margins;
   }
 
   resize() {
     const { clientWidth: width, clientHeight: height } = this.canvas;
-    const density = Math.min(devicePixelRatio, 2);
+    const density = devicePixelRatio > 1 ? 2 : 1;
     Object.assign(this.canvas, { width: width * density, height: height * density });
     this.pen.scale(density, density);
-    Object.assign(this.pen, { lineJoin: "round", lineCap: "round", textBaseline: "middle" });
+    Object.assign(this.pen, { lineJoin: "bevel", textBaseline: "middle" });
     this.pen.font = `${width < 240 ? 11 : 12}px system-ui, sans-serif`;
-    const [left, bottom] = this.margins;
-    Object.assign(this, { left, right: width - 1, top: 5, bottom: height - bottom });
-    Object.assign(this, { width: this.right - left, height: this.bottom - this.top });
+    Object.assign(this, { density, left: 34, right: width - 1, top: 5, bottom: height - 20 });
+    Object.assign(this, { width: this.right - this.left, height: this.bottom - this.top });
+  }
+
+  /** One run's dot. Copying it to whole pixels is far quicker than filling 500 circles. */
+  carve(color) {
+    const radius = this.density * (this.width < 400 ? 2 : 2.5);
+    this.stamp = Object.assign(document.createElement("canvas"), { width: 2 * radius });
+    this.stamp.height = 2 * radius;
+    const pen = Object.assign(this.stamp.getContext("2d"), { fillStyle: color, globalAlpha: 0.55 });
+    pen.arc(radius, radius, radius, 0, 2 * Math.PI);
+    pen.fill();
+  }
+
+  snap(pixel) {
+    return Math.round(pixel * this.density) / this.density;
   }
 
   /** Clear, draw axes given as {scale, low, high, ticks, write}, and call `marks` inside them. */
@@ -239,21 +270,29 @@ class Panel {
         ];
       },
     );
-    Object.assign(this, { colors, at: (a, b) => [x(a), y(b)], from: (a, b) => [unX(a), unY(b)] });
-    pen.clearRect(0, 0, right + 2, bottom + 50);
-    for (const tick of across.ticks) {
-      const align = x(tick) > right - 12 ? "right" : "center";
-      this.text(signed(tick), [x(tick), bottom + 10], "faint", align);
+    // Text is slow to draw, so the ticks stay until the axes move.
+    const axes = `${[across.low, across.high, up.low, up.high]}`;
+    if (axes !== this.axes || colors !== this.colors) {
+      this.at = (a, b) => [x(a), y(b)];
+      this.from = (a, b) => [unX(a), unY(b)];
+      Object.assign(this, { axes, colors });
+      pen.clearRect(0, 0, right + 2, bottom + 50);
+      for (const tick of across.ticks) {
+        const align = x(tick) > right - 12 ? "right" : "center";
+        this.text(signed(tick), [x(tick), bottom + 11], "faint", align);
+      }
+      for (const tick of up.ticks)
+        this.text((up.write ?? signed)(tick), [left - 5, y(tick)], "faint", "right");
+      const [wall, ground] = [left - 0.5, bottom + 0.5];
+      this.line([[wall, top], [wall, ground], [right, ground]], "muted", { width: 1 });
     }
-    for (const tick of up.ticks)
-      this.text((up.write ?? signed)(tick), [left - 5, y(tick)], "faint", "right");
+    pen.clearRect(left, top, width, height);
     pen.save();
     pen.beginPath();
     pen.rect(left, top, width, height);
     pen.clip();
     marks();
     pen.restore();
-    this.line([[left, top], [left, bottom], [right, bottom]], "muted", { width: 1 });
   }
 
   /** Stroke the current path, or fill it if `width` is 0. */
@@ -300,7 +339,7 @@ class Panel {
 function multiples(low, high, gap) {
   const first = Math.ceil(low / gap);
   const length = Math.floor(high / gap) - first + 1;
-  return Array.from({ length }, (_, i) => +((first + i) * gap).toFixed(2));
+  return Array.from({ length }, (_, i) => Math.round((first + i) * gap * 100) / 100);
 }
 
 /** The plane's [centre x, centre y, units per pixel]: the old ones while they suit the subject. */
@@ -320,7 +359,7 @@ function framing({ settings, target, floor, stable }, { width, height }, old) {
 function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
   const { pen, left, right, top, bottom } = panel;
   const { target, settings, exact, exactBefore, dots, before } = runs;
-  const gap = [0.2, 0.5, 1, 2, 5, 10].find((size) => size > 48 * unit) ?? 20;
+  const gap = [0.2, 0.5, 1, 2, 5, 10].find((size) => size > 40 * unit) ?? 20;
   const axis = (middle, pixels) => {
     const [low, high] = [middle - (unit * pixels) / 2, middle + (unit * pixels) / 2];
     return { scale: LINEAR, low, high, ticks: multiples(low, high, gap) };
@@ -335,32 +374,30 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
     const [tx, ty] = at(target);
     const bend = settings.p * settings.correlation; // the averaged loss curves by p(1 ± bend)
     for (let ring = 1; ring <= 16; ring++) {
-      const size = 0.4 * gap * ring;
+      const size = 0.5 * gap * ring;
       ellipse([tx, ty], size / Math.sqrt(1 + bend), size / Math.sqrt(1 - bend), Math.PI / 4);
-      if (ring <= 4) panel.paint("muted", { width: 0, alpha: 0.04 });
-      panel.paint("muted", { width: 1, alpha: 0.42 - 0.022 * ring });
+      if (ring <= 2) panel.paint("muted", { width: 0, alpha: 0.06 });
+      panel.paint("muted", { width: HAIR, alpha: 0.85 - 0.04 * ring });
     }
-    panel.line(runs.journey.map(at), "faint", { width: 1, alpha: 0.6 });
+    panel.line(runs.journey.map(at), "faint", { width: HAIR });
 
     let outside = 0;
-    Object.assign(pen, { fillStyle: colors.iterates, globalAlpha: 0.55 });
-    const radius = panel.width < 400 ? 1.9 : 2.3;
+    const { stamp, density } = panel, size = stamp.width / density;
     for (let i = 0; i < 2 * RUNS; i += 2) {
-      const [x, y] = at(mix([before[i], before[i + 1]], [dots[i], dots[i + 1]], blend));
-      if (x > left && x < right && y > top && y < bottom) {
-        pen.beginPath();
-        pen.arc(x, y, radius, 0, 2 * Math.PI);
-        pen.fill();
-      } else outside++;
+      const x = tx + (before[i] + blend * (dots[i] - before[i]) - target[0]) / unit;
+      const y = ty - (before[i + 1] + blend * (dots[i + 1] - before[i + 1]) - target[1]) / unit;
+      if (x > left && x < right && y > top && y < bottom)
+        pen.drawImage(stamp, panel.snap(x - size / 2), panel.snap(y - size / 2), size, size);
+      else outside++;
     }
 
-    const zigzag = settings.alpha * settings.p > 0.5; // then no step may be left out
-    const steps = zigzag ? runs.forecast.slice(0, 150) : runs.curve;
     const [ridge, mean, [xx, xy, yy]] = ["ridge", "mean", "cov"].map((name) =>
       mix(exactBefore[name], exact[name], blend),
     );
-    const near = steps.filter(({ ridge }) => squared(ridge) < 100 * runs.far);
-    panel.line(near.map(({ ridge }) => offset(ridge)), "ridge", { width: zigzag ? 1.2 : 2.2 });
+    // Further on, the curve skips steps, which would hide a zigzag.
+    const zigzag = settings.alpha * settings.p > 0.7;
+    const path = runs.curve.filter(({ k, ridge }) => (k <= 20 || !zigzag) && squared(ridge) < 1e5);
+    panel.line(path.map(({ ridge }) => offset(ridge)), "ridge", { width: zigzag ? 1.2 : 2.2 });
     const [middle, spread] = [(xx + yy) / 2, Math.hypot((xx - yy) / 2, xy)];
     const radii = [middle + spread, middle - spread].map((v) => RADIUS * Math.sqrt(Math.max(v, 0)));
     ellipse(offset(mean), ...radii, Math.atan2(2 * xy, xx - yy) / 2);
@@ -377,21 +414,21 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
 
     const [sx, sy] = at(settings.start);
     panel.place([sx, sy]);
-    panel.text("start", [sx, sy + (sy < top + 34 ? 22 : -21)], "ink", "center", true);
-    panel.text(`step ${runs.k}`, [right - 6, top + 10], "ink", "right", true);
+    panel.text("start", [sx, sy + (sy < top + 34 ? 22 : -21)], "ink", "center");
+    panel.text(`step ${runs.k}`, [right - 6, top + 10], "ink", "right");
     const count = `${outside} of ${RUNS} runs out of view`;
     if (outside > 4) panel.text(count, [right - 6, top + 26], "bound", "right", true);
     [[right - 6, bottom - 10, "right"], [left + 6, top + 10, "left"]].forEach(([x, y, side], i) => {
       const dropped = paused && runs.k && !runs.kept[i];
       const name = dropped ? `x${i + 1} dropped` : `coefficient of x${i + 1}`;
-      panel.text(name, [x, y], dropped ? "bound" : "faint", side, true);
+      panel.text(name, [x, y], dropped ? "bound" : "faint", side, dropped);
     });
   });
 }
 
 /** The lowest and highest powers of ten that the error's panel needs. */
-function decades({ floor, stable, forecast, settings }) {
-  const highest = Math.log10(Math.max(forecast[0].error, stable ? floor : 1e4, 3));
+function decades({ floor, stable, curve, settings }) {
+  const highest = Math.log10(Math.max(curve[0].error, stable ? floor : 1e4, 3));
   const lowest = Math.min(settings.average ? -4 : -3, floor ? Math.log10(floor) - 0.7 : 0);
   return [Math.max(Math.floor(lowest), -16) - 0.2, Math.ceil(highest + 0.2) + 0.2];
 }
@@ -406,35 +443,41 @@ function drawError(panel, colors, runs, [low, high]) {
   const at = (k, error) => panel.at(k, Number.isNaN(error) ? Infinity : Math.log10(error));
   panel.draw(colors, { scale: STEPS, low: 0, high: last, ticks }, up, () => {
     for (const [, y] of powers.map((power) => panel.at(0, power)))
-      panel.line([[left, y], [right, y]], "muted", { width: 1, alpha: 0.15 });
+      panel.line([[left, y], [right, y]], "muted", { width: HAIR, alpha: 0.35 });
     const level = at(0, runs.floor)[1];
     panel.line([[left, level], [right, level]], "target", { width: 1.5 });
     const past = [...runs.curve.filter(({ k }) => k < runs.k), runs.exact];
+    const future = [runs.exact, ...runs.curve.filter(({ k }) => k > runs.k)];
     const errors = { ridge: ({ ridge }) => squared(ridge), theory: ({ error }) => error };
     for (const [role, error] of Object.entries(errors))
-      for (const [steps, alpha] of [[runs.curve, 0.3], [past, 1]])
+      for (const [steps, alpha] of [[future, 0.3], [past, 1]])
         panel.line(steps.map((step) => at(step.k, error(step))), role, { alpha });
     for (const [k, error] of runs.errors) panel.dot(at(k, error), "iterates", 2.2);
     panel.dot(at(runs.k, runs.exact.error), "theory", 3.5);
     if (runs.stable && runs.floor) {
       const place = [right - 3, level + (level < top + 20 ? 12 : -11)];
       panel.text(`floor ${digits(runs.floor)}`, place, "target", "right", true);
-    } else panel.text(runs.stable ? "no floor" : "diverges", [right - 3, top + 8], "target", "right", true);
-    panel.text("step", [right - 3, bottom - 9], "faint", "right", true);
+    } else {
+      const past = runs.settings.alpha > runs.critical * (1 + 1e-9);
+      const fate = runs.stable ? "no floor" : past ? "diverges" : "at the threshold";
+      panel.text(fate, [right - 3, top + 8], "target", "right", true);
+    }
+    panel.text("step", [right - 3, bottom - 9], "faint", "right");
   });
 }
 
-/** For each p, the thresholds, and the stretches of step size where the variance lags the mean. */
-function phases(c, ranges) {
-  return multiples(...ranges.p, 0.01).map((p) => {
-    const edges = thresholds(p, c);
-    const lags = (alpha) => varianceRate(p, alpha, c) > meanRate(p, alpha, c) + 1e-12;
-    const shares = multiples(0.3, 0.995, 0.01).map((share) => share * edges.critical);
-    return { p, ...edges, slow: shares.filter(lags) };
-  });
+/** The thresholds at one p, and the step sizes at which the variance begins or ceases to lag. */
+function phases(p, c) {
+  const all = masks(p, c), edges = thresholds(p, c), turns = [];
+  for (let alpha = 0.3; alpha < edges.critical; alpha += 0.02) {
+    const lags = secondMomentMap(all, alpha).rate > meanRate(p, alpha, c) + 1e-12;
+    if (lags !== (turns.length % 2 === 1)) turns.push(alpha);
+  }
+  return { p, ...edges, turns: [...turns, edges.critical] };
 }
 
-function drawPhases(panel, colors, { p, alpha }, columns, ranges) {
+function drawPhases(panel, colors, correlation, ranges) {
+  const columns = multiples(...ranges.p, 0.01).map((p) => phases(p, correlation));
   const { pen, left, right, top, bottom } = panel;
   const across = { scale: LINEAR, low: ranges.p[0], high: 1, ticks: [0.2, 0.6, 1] };
   const up = { scale: LOG, low: ranges.alpha[0], high: ranges.alpha[1], ticks: [0.01, 0.1, 1, 10] };
@@ -445,14 +488,12 @@ function drawPhases(panel, colors, { p, alpha }, columns, ranges) {
     area([...critical, [right, bottom], [left, bottom]], "ols", 0.13);
     area([...critical, ...[...mean].reverse()], "ridge", 0.35);
     area([...mean, [right, top], [left, top - 99]], "bound", 0.2);
-    pen.beginPath();
-    for (const column of columns)
-      for (const alpha of column.slow) {
-        const [x0, y0] = panel.at(column.p - 0.005, alpha);
-        const [x1, y1] = panel.at(column.p + 0.005, alpha + column.critical / 100);
-        pen.rect(x0, y0, x1 - x0, y1 - y0);
+    Object.assign(pen, { fillStyle: colors.iterates, globalAlpha: 0.4 });
+    for (const { p, turns } of columns)
+      for (let i = 1; i < turns.length; i += 2) {
+        const [x0, y0] = panel.at(p - 0.005, turns[i - 1]), [x1, y1] = panel.at(p + 0.005, turns[i]);
+        pen.fillRect(panel.snap(x0), y0, panel.snap(x1) - panel.snap(x0), y1 - y0);
       }
-    panel.paint("iterates", { width: 0, alpha: 0.4 });
     panel.line(mean, "theory", { width: 1 });
     panel.line(critical, "theory");
     panel.line(theorem, "bound", { width: 1.2, dash: [3, 4] });
@@ -463,7 +504,6 @@ function drawPhases(panel, colors, { p, alpha }, columns, ranges) {
     if (theorem[0][1] < bottom - 20) panel.text("theorem", [left + 4, theorem[0][1] + 13], "bound");
     panel.text("p", [right - 4, bottom - 10], "faint", "right");
     panel.text("α", [left + 4, bottom - 10], "faint");
-    panel.place(panel.at(p, alpha));
   });
 }
 
@@ -560,7 +600,7 @@ function render({ model, el }) {
   };
   const find = (selector) => root.querySelector(selector);
   const control = (name) => find(`[name=${name}]`);
-  const views = ["plane", "error", "phases"].map((name) => new Panel(find(`.dp-${name}`), [34, 20]));
+  const views = ["plane", "error", "phases"].map((name) => new Panel(find(`.dp-${name}`)));
   const [plane, error, diagram] = views;
 
   // Sliders move over round values, so that a key press is a visible move and addresses are short.
@@ -578,7 +618,9 @@ function render({ model, el }) {
 
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
   const night = matchMedia("(prefers-color-scheme: dark)");
-  let runs, colors, columns, goal, view; // `view` eases to `goal`: the plane's frame, then decades
+  let runs, colors, mapped; // `mapped` is the correlation that the diagram was drawn for
+  let plotted = [];
+  let goal, view; // `view` eases to `goal`: the plane's frame, then decades
   let [playing, visible, holding, stale] = [!calm.matches, false, false, true];
   let wanted = playing ? 0 : SETTLED; // the step to show, unless the runs are lost before it
   let [blend, request, then] = [1, 0, 0]; // `blend` is how much of the latest step has been drawn
@@ -589,11 +631,10 @@ function render({ model, el }) {
 
   function replay() {
     const settings = Object.fromEntries(names.map((name) => [name, model.get(name)]));
-    const { p, alpha, correlation, start, average } = settings;
-    if (correlation !== runs?.settings.correlation) columns = phases(correlation, ranges);
+    const { p, alpha, start, average } = settings;
     runs = new Runs(settings, noise);
-    while (runs.k < Math.min(wanted, HORIZON) && runs.lost < 0.3) runs.step();
-    [blend, stale, diagram.fresh] = [1, false, false];
+    while (runs.k < Math.min(wanted, SETTLED) && runs.lost < 0.3) runs.step();
+    [blend, stale] = [1, false];
     for (const name of Object.keys(stops)) {
       const input = Object.assign(control(name), { max: stops[name].length - 1 });
       Object.assign(input, { value: nearest(name, settings[name]), ariaValueText: settings[name] });
@@ -612,7 +653,10 @@ function render({ model, el }) {
     [request, then] = [0, now];
     if (!(plane.width > 0)) return; // hidden, or not yet laid out
     if (stale) replay();
-    colors ??= palette(root, book);
+    if (!colors) {
+      colors = palette(root, book);
+      plane.carve(colors.iterates);
+    }
     blend += seconds * (playing ? runs.pace : 5);
     for (; playing && blend > 1; blend--) {
       if (runs.lost > 0.95) runs = new Runs(runs.settings, noise); // nothing left to see: again
@@ -625,9 +669,13 @@ function render({ model, el }) {
     const arrived = !view || goal.every((value, i) => Math.abs(value - view[i]) < goal[2] / 50);
     view = arrived || calm.matches ? goal : mix(view, goal, 1 - Math.exp(-10 * seconds));
     drawPlane(plane, colors, runs, view, blend, !playing);
-    drawError(error, colors, runs, view.slice(3));
-    if (!diagram.fresh) drawPhases(diagram, colors, runs.settings, columns, ranges);
-    diagram.fresh = true;
+    const news = [colors, runs.exact, ...view.slice(3)]; // between steps the error is as it was
+    if (news.some((part, i) => part !== plotted[i])) drawError(error, colors, runs, view.slice(3));
+    plotted = news;
+    const { p, alpha, correlation } = runs.settings;
+    if (mapped !== correlation) drawPhases(diagram, colors, correlation, ranges);
+    mapped = correlation;
+    diagram.place(diagram.at(p, alpha));
     write(control("pause"), playing ? "Pause" : "Play");
     write(find(".dp-mask"), playing ? "" : lastMask(runs));
     if (playing || blend < 1 || view !== goal) wake();
@@ -635,7 +683,7 @@ function render({ model, el }) {
   }
 
   function changed() {
-    if (playing && runs) wanted = Math.max(wanted, SETTLED); // skip to where the change shows
+    if (playing && runs) wanted = SETTLED; // skip to where the change shows
     stale = true;
     wake();
   }
@@ -651,7 +699,7 @@ function render({ model, el }) {
   }
 
   function recolor() {
-    [colors, diagram.fresh] = [undefined, false];
+    [colors, mapped] = [];
     wake();
   }
 
