@@ -14,6 +14,7 @@ release = __version__
 sys.path.insert(0, str(Path(__file__).with_name("site")))
 extensions = [
     "described_pictures",
+    "live_playground",
     "myst_nb",
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",

@@ -1,0 +1,42 @@
+"""The playground on the site that `make book` has built."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from droplab import widgets
+
+pytestmark = pytest.mark.site
+ROOT = Path(__file__).parents[2]
+SITE = (ROOT / "build/book").as_uri()
+
+
+@pytest.fixture
+def phone(browser):
+    page = browser.new_page(viewport={"width": 390, "height": 700}, reduced_motion="reduce")
+    yield page
+    page.close()
+
+
+def test_it_is_on_the_first_screen_and_a_shared_address_survives_the_redirect(phone):
+    phone.goto(f"{SITE}/index.html")
+    for view in ("plane", "error", "phases"):
+        expect(phone.locator(f".dp-{view} canvas")).to_be_in_viewport(ratio=0.99, timeout=60_000)
+    phone.goto(f"{SITE}/index.html#p=0.6&alpha=0.3&correlation=0.8")
+    shared = widgets.playground(p=0.6, alpha=0.3, correlation=0.8)
+    expect(phone.locator(".dp-sentence")).to_have_text(shared.sentence, timeout=60_000)
+
+
+@pytest.mark.parametrize("chapter", ["00", "03", "05", "06"])
+def test_a_chapter_has_it_live_at_its_own_setting(phone, chapter):
+    (path,) = ROOT.glob(f"notebooks/{chapter}-*.ipynb")
+    outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
+    (still,) = [out for out in outputs if "droplab" in out.get("metadata", {})]
+    phone.goto(f"{SITE}/notebooks/{path.stem}.html")
+    sentence = still.metadata["image/png"]["caption"]
+    expect(phone.locator(".dp-sentence")).to_have_text(sentence, timeout=60_000)
+    phone.get_by_role("slider", name="keep probability").press("End")
+    expect(phone).to_have_url(re.compile("#p=1&alpha="), timeout=60_000)
