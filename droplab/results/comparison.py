@@ -1,7 +1,15 @@
 """Set simulated chains beside the exact moments."""
 
+import warnings
+
 import numpy as np
 import xarray as xr
+
+from droplab.training import SWEPT
+
+SURPRISING = 4  #: standard deviations
+#: Attributes that a result has only where it departs from the default.
+_DEPARTURES = ("intercept", "masks", "sampling")
 
 
 def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
@@ -9,10 +17,15 @@ def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
 
     .. math:: z = \frac{\text{simulated} - \text{exact}}{s / \sqrt{S}}
 
-    Here s is the standard deviation of ``sq_error`` over the S seeds. The result has
-    ``simulated``, ``exact``, ``standard_error`` and ``z`` on the labels that both datasets hold.
+    Here s is the standard deviation of ``sq_error`` over the S seeds that ran; NaN, as left by
+    ``where`` or an outer ``concat``, is no seed. The result has ``simulated``, ``exact``,
+    ``standard_error``, ``z``, ``seeds_run`` and ``trusted`` on the labels that both datasets hold.
     ``z`` is 0 where the two agree to rounding or both overflow, infinite where only one
     overflows, and otherwise NaN for a single seed. A lazy run is computed, in one pass.
+
+    z is normal only if the seeds have met the rare masks that matter, which fails near
+    ``alpha_critical`` and for p near 1. ``trusted`` is false where the seeds show signs of that,
+    with a warning unless the run overflows. No sample can rule it out.
 
     >>> import droplab as dl
     >>> setting = dl.examples.two_features(), 0.8, 0.1, [0, 10, 100]
@@ -26,35 +39,54 @@ def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
             raise TypeError(f"{name} is no dataset with {variable!r}; pass what {source} returns.")
     if "seed" not in run.coords:
         raise ValueError("run has no seeds left; pass it before taking a mean over them.")
-    for key in ("scheme", "average", "start", "n", "d", "observed", "sigma"):
-        ours, theirs = run.attrs.get(key), exact.attrs.get(key)
-        if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
-            raise ValueError(
-                f"run has {key}={ours} but exact has {key}={theirs}, so they describe different "
-                "runs. Make both from the same problem and arguments."
-            )
+    _require_same_settings(run, exact)
     run, exact = _on_shared_labels(run if "seed" in run.dims else run.expand_dims("seed"), exact)
-    simulated, standard_error, size = _over_seeds(run)
-    simulated, mse = xr.broadcast(simulated, exact.mse.compute())
+    seeds, mse = _over_seeds(run), exact.mse.compute()
+    simulated, mse = xr.broadcast(seeds["mean"], mse)
     with np.errstate(all="ignore"):
-        gap = simulated - mse
+        gap, standard_error = simulated - mse, seeds.spread / (seeds.ran - 1) ** 0.5
         # An iterate is rounded in proportion to its own size, however near its target it is.
-        rounding = abs(simulated**0.5 - mse**0.5) <= 1e-11 * size + 1e-9 * mse**0.5
+        rounding = abs(simulated**0.5 - mse**0.5) <= 1e-11 * seeds.length + 1e-9 * mse**0.5
         z = (gap / standard_error).where(np.isfinite(gap), gap)
         z = z.where(~((rounding & np.isfinite(gap)) | (simulated == mse)), 0.0)
+        trusted = _trusted(z, seeds, overflowed=(simulated == np.inf) | (mse == np.inf))
     variables = {
         "simulated": (simulated, "simulated mean squared error"),
         "exact": (mse, "exact mean squared error"),
         "standard_error": (standard_error, "standard error of the simulated mean"),
         "z": (z, "difference in standard errors"),
+        "seeds_run": (seeds.ran, "seeds that ran"),
+        "trusted": (trusted, "no sign that z misleads"),
     }
     labelled = {key: v.assign_attrs(long_name=name) for key, (v, name) in variables.items()}
     return xr.Dataset(labelled, attrs={**run.attrs, "seeds": run.sizes["seed"]})
 
 
+def _require_same_settings(run: xr.Dataset, exact: xr.Dataset) -> None:
+    """Attributes that were lost on the way, as in arithmetic, count against neither dataset."""
+    shared = run.attrs.keys() & exact.attrs.keys()
+    keys = [k for k in ("scheme", "average", "start", "n", "d", "observed", "sigma") if k in shared]
+    if "droplab_version" in shared:
+        # One schedule may go by two names, so two of them are told apart by `step_size`.
+        keys += [*_DEPARTURES, *{"schedule"} - shared]
+    for key in keys:
+        ours, theirs = run.attrs.get(key), exact.attrs.get(key)
+        if not np.array_equal(ours, theirs):  # type: ignore[arg-type]
+            if key == "sampling" and None in (ours, theirs):
+                key = "batch"
+                ours, theirs = (one[key].values if key in one.coords else None for one in (run, exact))
+            raise ValueError(
+                f"run has {key}={ours} but exact has {key}={theirs}, so they describe different "
+                "runs. Make both from the same problem and arguments."
+            )
+
+
 def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
-    """Each label may be a dimension in one dataset and fixed, or tied to p, in the other."""
-    for name in ("p", "alpha", "step"):
+    """Each label may be a dimension in one dataset and fixed, or tied to another, in the other."""
+    if _is_plain(run) != _is_plain(exact):
+        zeros = {"momentum": 0.0, "weight_decay": 0.0}
+        run, exact = (one.assign_coords(zeros) if _is_plain(one) else one for one in (run, exact))
+    for name in ("p", *SWEPT, "alpha", "step"):
         if name not in run.coords or name not in exact.coords:
             continue
         ours, theirs = run[name].variable, exact[name].variable
@@ -75,21 +107,63 @@ def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, x
             f"run has {name}={ours.values} but exact has {name}={theirs.values}. "
             f"Compute both at the same {name}."
         )
+    if "step_size" in run.coords and "step_size" in exact.coords:
+        ours, theirs = run.step_size.variable, exact.step_size.variable
+        if (abs(ours - theirs) > 1e-12 * ours).any():
+            raise ValueError(
+                "run has another step_size than exact, so their schedules differ. "
+                "Make both with the same optimizer."
+            )
+        exact = exact.drop_vars("step_size")
     return run, exact
 
 
-def _over_seeds(run: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray | float]:
-    """The mean of sq_error, its standard error, and the typical length of a target."""
+def _is_plain(result: xr.Dataset) -> bool:
+    """Whether it was made with the default optimiser, which leaves no labels."""
+    marks = {*SWEPT, "sampling", "schedule"}
+    return "droplab_version" in result.attrs and marks.isdisjoint([*result.coords, *result.attrs])
+
+
+def _over_seeds(run: xr.Dataset) -> xr.Dataset:
+    """The count, mean, spread and ends of sq_error, and the typical length of a target."""
     errors = run.sq_error.drop_attrs()
     # Huge errors overflow when squared, so they are summed a second time in a larger unit.
     unit = xr.DataArray([1.0, 1e170], dims="unit")
     scaled = (errors / unit).clip(max=1e140)
-    sums = xr.Dataset({"mean": scaled.mean("seed"), "spread": scaled.std("seed")})
-    sums["largest"] = errors.max("seed")
-    sums["size"] = (run.target**2).sum("feature").mean("seed") ** 0.5 if "target" in run else 0.0
-    sums = sums.compute()
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of cells with no seed
+        sums = xr.Dataset({"mean": scaled.mean("seed"), "spread": scaled.std("seed")})
+        sums = sums.assign(ran=errors.count("seed"), least=errors.min("seed"), most=errors.max("seed"))
+        sums["length"] = (run.target**2).mean("seed").sum("feature") ** 0.5 if "target" in run else 0
+        sums = sums.compute()
         both = sums[["mean", "spread"]] * unit
-        best = both.isel(unit=0).where(sums.largest < 1e140, both.isel(unit=1))
-        best = best.where(sums.largest < np.inf, np.inf)
-        return best["mean"], best["spread"] / (run.sizes["seed"] - 1) ** 0.5, sums["size"]
+    best = both.isel(unit=0).where(sums.most < 1e140, both.isel(unit=1))
+    return sums.assign(best.where(sums.most != np.inf, np.inf))
+
+
+def _trusted(z: xr.DataArray, seeds: xr.Dataset, overflowed: xr.DataArray) -> xr.DataArray:
+    """Look for signs that the mean rests on events too rare for these seeds, and warn of them."""
+    labels = {name: seeds.coords.get(name, default) for name, default in [("p", 0), ("step", 1)]}
+    noisy = ((labels["p"] < 1) | ("batch" in seeds.coords)) & (labels["step"] > 0)
+    variation, surprising = seeds.spread / seeds["mean"], abs(z) > SURPRISING
+    furthest = np.maximum(seeds.most - seeds["mean"], seeds["mean"] - seeds.least) / seeds.spread
+    # One seed far from the rest holds over a tenth of the variance.
+    lopsided = (furthest > SURPRISING) & (furthest**2 > seeds.ran / 10)
+    alike = surprising & noisy & ~(variation > 1e-12)
+    # Errors are positive, so seeds that miss a long tail fall short of the mean and of the spread.
+    short_of_a_tail = (z < -SURPRISING) & (variation > 1)
+    few = (z != 0) & ~alike & (short_of_a_tail | (lopsided & (surprising | (variation > 3))))
+    diverges = overflowed.any("step") if "step" in overflowed.dims else overflowed
+    causes = {
+        "a few seeds carry the mean or its spread, and rarer ones may carry more": few,
+        "all seeds agree, as when none has seen a drop yet": alike,
+    }
+    found = {cause: int((where & ~diverges).sum()) for cause, where in causes.items()}
+    if any(found.values()):
+        listed = "; ".join(f"at {count:,}, {cause}" for cause, count in found.items() if count)
+        warnings.warn(
+            f"z cannot be trusted at {sum(found.values()):,} of {z.size:,} points: {listed}. "
+            "The variable 'trusted' marks them. Run more seeds, or keep further from "
+            "alpha_critical and from p=1.",
+            stacklevel=3,
+        )
+    return (z == 0) | (np.isfinite(z) & ~few & ~alike)

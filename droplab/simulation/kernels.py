@@ -9,7 +9,7 @@ from typing import Any
 
 from numba import njit
 
-from droplab.simulation.lanes import GENERATORS, SEEDS, full, lane, load, masked, store
+from droplab.simulation.lanes import GENERATORS, SEEDS, full, lane, load, masked, prefetch, store
 from droplab.streams import BLOCK
 
 GROUPS = BLOCK // SEEDS  #: in one block
@@ -100,16 +100,23 @@ def through_gram(
 
 
 @inlined
-def _pick(X: Any, Y: Any, batch: Any, first: int, count: int, group: int, picked: Any) -> None:
-    """Copy each seed's own rows of X, and of Y after them, into lanes."""
-    d = X.shape[1]
+def _pick(X: Any, Y: Any, batches: Any, first: int, count: int, group: int, picked: Any) -> None:
+    """Copy each seed's own rows of X, and of Y after them, into lanes.
+
+    Meanwhile fetch its next ones, since a long table does not stay in the cache.
+    """
+    d, rows = X.shape[1], len(batches)
     for place in range(count):
         for position in range(SEEDS):
             seed = group * SEEDS + position
-            row = batch[first + place, seed]
+            row, coming = batches[first + place, seed], batches[min(first + count + place, rows - 1), seed]
+            response = min(seed, Y.shape[1] - 1)
+            prefetch(X, (coming, 0))
+            prefetch(X, (coming, d - 1))
+            prefetch(Y, (coming, response))
             for j in range(d):
                 picked[place, j, position] = X[row, j]
-            picked[place, d, position] = Y[row, min(seed, Y.shape[1] - 1)]
+            picked[place, d, position] = Y[row, response]
 
 
 @compiled
@@ -119,9 +126,12 @@ def row_by_row(
     multipliers: Any, slots: Any, kept: Any,
     descent: Any, picked: Any, X: Any, Y: Any, per_row: bool, batches: Any,
 ) -> None:  # fmt: skip
-    """Descend along (n/b) Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ). `descent` is zero before and after."""
+    """Descend along (n/b) Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ). `descent` is zero before and after.
+
+    `batches` holds row numbers as (step and place, lane).
+    """
     groups, cells, d, _ = beta.shape
-    span, size = len(raw) // d, len(X) if batches is None else batches.shape[1]
+    span, size = len(raw) // d, len(X) if batches is None else len(batches) // len(slots)
     for block in range(0, states.shape[1], GENERATORS):
         here = range(block * GROUPS, min((block + GENERATORS) * GROUPS, groups))
         for step in range(len(slots)):
@@ -132,7 +142,7 @@ def row_by_row(
                 for group in here:
                     column = group * SEEDS - block * BLOCK
                     if batches is not None:
-                        _pick(X, Y, batches[step], first, count, group, picked)
+                        _pick(X, Y, batches, step * size + first, count, group, picked)
                     for cell in range(cells):
                         limit = largest[cell]
                         for place in range(count):

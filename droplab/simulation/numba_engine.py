@@ -1,8 +1,8 @@
 """Advance chains with the compiled kernels, which run whole blocks of seeds."""
 
 import sys
-from functools import partial
 from math import prod
+from typing import Any
 
 import numba
 import numpy as np
@@ -14,7 +14,7 @@ from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.lanes import GENERATORS, SEEDS
 from droplab.simulation.regression import Sample
-from droplab.streams import BLOCK, initial_states, largest_kept
+from droplab.streams import BLOCK, Words, initial_states, largest_kept
 
 WORDS_AT_ONCE = 64  #: for each seed: few enough to be still in the cache when they are used
 ROWS_AT_ONCE = 2**17  #: row numbers, which NumPy draws for the kernel
@@ -86,12 +86,16 @@ class NumbaChains(Chains):
         count = np.count_nonzero(keep)
         kept = np.empty((count, prod(self._shape[:2]), *self._shape[2:]))
         steps = multipliers, np.where(keep, keep.cumsum() - 1, -1), kept
-        kernel = partial(self._kernel, *self._state, *steps, *self._data)
-        if self._kernel is kernels.through_gram:
-            kernel()
-        else:
-            kernel(np.ascontiguousarray(self._batches.read(len(keep))) if self._batches else None)
+        arguments: tuple[Any, ...] = (*self._state, *steps, *self._data)
+        if self._kernel is kernels.row_by_row:
+            arguments += (self._next_rows(len(keep)),)
+        self._kernel(*arguments)
         return kept.reshape(count, *self._shape)[..., self._columns]
+
+    def _next_rows(self, steps: int) -> Words | None:
+        if self._batches is None:
+            return None
+        return np.ascontiguousarray(self._batches.read(steps)).reshape(-1, self._shape[-1])
 
 
 def _aligned(*shape: int) -> Array:

@@ -14,7 +14,7 @@ from droplab.streams import Words, uniforms
 
 CELLS = 2**16  #: a word's high half picks a cell of the table, and its low half a place in it
 TOLERANCE = 1e-6
-MOST_KNOTS = 2**12  #: a distribution function found by quadrature is too rough ever to settle
+MOST_KNOTS = 2**11  #: a distribution function found by quadrature is too rough ever to settle
 _ENDS = uniforms(np.array([0, 2**32 - 1], np.uint32))
 
 
@@ -65,23 +65,28 @@ def _inverse_of_atoms(law: Any) -> Callable[[Array], Array]:
 
 
 def _inverse_of_curve(law: Any, mean: float, std: float) -> Callable[[Array], Array]:
-    """Split intervals until a monotone spline predicts the distribution function; invert that."""
-    from scipy.interpolate import PchipInterpolator
+    """Halve intervals until a spline predicts the distribution function, and invert that."""
+    from scipy.interpolate import CubicHermiteSpline
 
-    x = np.unique([*_walk_out(law, mean, -std), mean, *_walk_out(law, mean, std)])
-    u, unsettled = law.cdf(x), np.arange(len(x) - 1)
-    while len(unsettled) and len(x) < MOST_KNOTS:
-        middle = x[unsettled] + np.diff(x)[unsettled] / 3  # a cubic's error can vanish halfway
-        room = (x[unsettled] < middle) & (middle < x[unsettled + 1])
-        unsettled, middle = unsettled[room], middle[room]
-        exact = law.cdf(middle)
-        allowed = TOLERANCE * np.minimum(exact, 1 - exact) + _ENDS[0]
-        missed = abs(PchipInterpolator(x, u)(middle) - exact) > allowed
-        x, u = np.insert(x, unsettled + 1, middle), np.insert(u, unsettled + 1, exact)
-        parts = (unsettled + np.arange(len(unsettled)))[missed]
-        unsettled = np.union1d(parts, parts + 1)
-    dense = np.interp(np.arange(128 * (len(x) - 1) + 1) / 128, np.arange(len(x)), x)
-    return partial(np.interp, xp=np.maximum.accumulate(PchipInterpolator(x, u)(dense)), fp=dense)
+    def at(x: Array) -> Array:
+        with np.errstate(all="ignore"):
+            return np.array([x, law.cdf(x), np.nan_to_num(law.pdf(x), posinf=0)])
+
+    knots = at(np.unique([*_walk_out(law, mean, -std), mean, *_walk_out(law, mean, std)]))
+    unsettled = np.arange(knots.shape[1] - 1)
+    while len(unsettled) and knots.shape[1] < MOST_KNOTS:
+        left, right = knots[0, unsettled], knots[0, unsettled + 1]
+        middle = (left + right) / 2
+        room = (left < middle) & (middle < right)
+        unsettled, new = unsettled[room], at(middle[room])
+        allowed = TOLERANCE * np.minimum(new[1], 1 - new[1]) + _ENDS[0]
+        missed = abs(CubicHermiteSpline(*knots)(new[0]) - new[1]) > allowed
+        knots = np.insert(knots, unsettled + 1, new, axis=1)
+        halves = (unsettled + np.arange(len(unsettled)))[missed]
+        unsettled = np.union1d(halves, halves + 1)
+    count = knots.shape[1]
+    x = np.interp(np.linspace(0, count - 1, 2 * CELLS), np.arange(count), knots[0])
+    return partial(np.interp, xp=np.maximum.accumulate(CubicHermiteSpline(*knots)(x)), fp=x)
 
 
 def _walk_out(law: Any, mean: float, stride: float) -> Iterator[float]:

@@ -32,7 +32,8 @@ class Sample:
         """X as (row, feature, seed) and Y as (row, seed), for a slice or each seed's batch."""
         if isinstance(rows, slice):
             return self.X[rows, :, None], self.Y[rows]
-        X = self.X.take(rows, axis=0).swapaxes(1, 2)
+        d = np.intp(self.X.shape[1])
+        X = self.X.take(rows[:, None] * d + np.arange(d)[:, None], mode="clip")
         return X, self.Y.take(rows) if self.Y.shape[1] == 1 else np.take_along_axis(self.Y, rows, 0)
 
 
