@@ -74,7 +74,9 @@ def _require_same_settings(run: xr.Dataset, exact: xr.Dataset) -> None:
         if not np.array_equal(ours, theirs):  # type: ignore[arg-type]
             if key == "sampling" and None in (ours, theirs):
                 key = "batch"
-                ours, theirs = (one[key].values if key in one.coords else None for one in (run, exact))
+                ours, theirs = (
+                    one[key].values if key in one.coords else None for one in (run, exact)
+                )
             raise ValueError(
                 f"run has {key}={ours} but exact has {key}={theirs}, so they describe different "
                 "runs. Make both from the same problem and arguments."
@@ -132,8 +134,12 @@ def _over_seeds(run: xr.Dataset) -> xr.Dataset:
     scaled = (errors / unit).clip(max=1e140)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of cells with no seed
         sums = xr.Dataset({"mean": scaled.mean("seed"), "spread": scaled.std("seed")})
-        sums = sums.assign(ran=errors.count("seed"), least=errors.min("seed"), most=errors.max("seed"))
-        sums["length"] = (run.target**2).mean("seed").sum("feature") ** 0.5 if "target" in run else 0
+        sums = sums.assign(
+            ran=errors.count("seed"), least=errors.min("seed"), most=errors.max("seed")
+        )
+        sums["length"] = (
+            (run.target**2).mean("seed").sum("feature") ** 0.5 if "target" in run else 0
+        )
         sums = sums.compute()
         both = sums[["mean", "spread"]] * unit
     best = both.isel(unit=0).where(sums.most < 1e140, both.isel(unit=1))

@@ -193,7 +193,8 @@ def _require_memory(grid: Grid, chunk: Mapping[str, int] | None, keep_masks: boo
             * S
             * (P * entries * (8 if training.masks or grid.problem.has_bias else 1) + 8 * batch)
         )
-    remedy = f"{FEWER_STEPS}, {'leave out keep_masks, ' * keep_masks}or "
+    remedy = f"{FEWER_STEPS}, {'leave out keep_masks, ' * keep_masks}"
+    remedy += f"{'take a smaller batch, ' * (batch > n)}or "
     if chunk is None:
         remedy += "pass chunks={'seed': 4096} to compute it piece by piece."
     else:

@@ -109,7 +109,10 @@ def _pick(X: Any, Y: Any, batches: Any, first: int, count: int, group: int, pick
     for place in range(count):
         for position in range(SEEDS):
             seed = group * SEEDS + position
-            row, coming = batches[first + place, seed], batches[min(first + count + place, rows - 1), seed]
+            row, coming = (
+                batches[first + place, seed],
+                batches[min(first + count + place, rows - 1), seed],
+            )
             response = min(seed, Y.shape[1] - 1)
             prefetch(X, (coming, 0))
             prefetch(X, (coming, d - 1))

@@ -75,7 +75,9 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache, without waiting for it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        address = builder.bitcast(
+            _address(context, builder, signature, arguments), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # to read, soon, data

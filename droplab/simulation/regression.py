@@ -32,8 +32,7 @@ class Sample:
         """X as (row, feature, seed) and Y as (row, seed), for a slice or each seed's batch."""
         if isinstance(rows, slice):
             return self.X[rows, :, None], self.Y[rows]
-        d = np.intp(self.X.shape[1])
-        X = self.X.take(rows[:, None] * d + np.arange(d)[:, None], mode="clip")
+        X = self.X.take(rows, axis=0).swapaxes(1, 2)
         return X, self.Y.take(rows) if self.Y.shape[1] == 1 else np.take_along_axis(self.Y, rows, 0)
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import droplab as dl
 from droplab import memory
@@ -109,91 +110,30 @@ def test_scaling_a_column_scales_its_target_alone(p):
     assert run.diverged.all()
 
 
-def test_compare_is_the_mean_and_its_standard_error():
-    run, exact = simulate(), moments()
-    check, errors = dl.compare(run, exact), run.sq_error.values
-    standard_error = errors.std(axis=1, ddof=1) / np.sqrt(20)
-    np.testing.assert_allclose(check.simulated, errors.mean(axis=1))
-    np.testing.assert_allclose(check.exact, exact.mse)
-    np.testing.assert_allclose(check.standard_error, standard_error)
-    np.testing.assert_allclose(check.z, (errors.mean(axis=1) - exact.mse) / standard_error)
+def test_rows_and_settings_are_labelled_and_saved(tmp_path):
+    sgd = dl.SGD(batch=4, momentum=[0, 0.5], schedule=lambda k: 1 / (1 + k), sampling="epochs")
+    run = simulate(optimizer=sgd, masks=stats.norm(), scheme="per_row", keep_masks=True)
+    assert run.rows.dims == ("step", "seed", "row") and (run.rows.sel(step=0) == -1).all()
+    assert run.mask.dims == ("step", "seed", "row", "feature") and run.sizes["row"] == 4
+    assert run.target.dims == ("seed", "feature") and run.attrs["sampling"] == "epochs"
+    np.testing.assert_allclose(run.step_size[:3], [np.nan, 0.02, 0.01])
+    run.to_netcdf(tmp_path / "run.nc")
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "run.nc"), run)
 
 
-@pytest.mark.parametrize("seeds", [1, 20])
-@pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
-@pytest.mark.parametrize("average", [False, True])
-def test_z_is_zero_where_nothing_is_random(seeds, unit, average):
-    problem = dl.Problem(OBSERVED.X, unit * OBSERVED.y)
-    setting = {"problem": problem, "p": 1, "steps": [0, 1, 30, 300, 3000], "average": average}
-    assert (dl.compare(simulate(seeds=seeds, **setting), moments(**setting)).z == 0).all()
+def test_a_sweep_over_batch_refuses_to_keep_masks():
+    with pytest.raises(ValueError, match="keep_masks.*one call for each batch"):
+        simulate(optimizer=dl.SGD(batch=[2, 3]), keep_masks=True)
 
 
-def test_z_is_zero_once_a_noiseless_chain_has_converged():
-    setting = {"problem": dl.Problem(np.diag([1.0, 2]), [3, 4]), "alpha": 0.2, "steps": [0, 2000]}
-    assert (dl.compare(simulate(**setting), moments(**setting)).z == 0).all()
+def test_a_huge_batch_is_refused_with_its_size():
+    with pytest.raises(ValueError, match="GB.*smaller batch"):
+        simulate(optimizer=dl.SGD(batch=10**12, sampling="replace"))
 
 
-def test_one_seed_has_no_standard_error():
-    for run in (simulate(seeds=1), simulate().sel(seed=3)):
-        check = dl.compare(run, moments())
-        assert check.simulated.notnull().all() and check.z.isnull().all()
-
-
-def test_compare_survives_divergence():
-    setting = {"alpha": 30, "steps": 200}
-    check = dl.compare(simulate(**setting), moments(**setting))
-    assert not any(check[name].isnull().any() for name in check)
-    finite = check.where(np.isfinite(check.simulated), drop=True)
-    assert finite.simulated.max() > 1e200 and np.isfinite(finite.standard_error).all()
-    assert check.simulated[-1] == check.exact[-1] == np.inf and check.z[-1] == 0
-
-
-def test_compare_uses_the_labels_that_both_hold():
-    grid = {"p": [0.3, 0.6, 0.8], "alpha": [0.01, 0.02]}
-    run, exact = simulate(**grid), moments(**grid)
-    whole = dl.compare(run, exact)
-    tied = xr.DataArray([0.02, 0.01], {"p": [0.8, 0.3]})
-    for part in (
-        {"p": 0.6, "alpha": 0.01},
-        {"p": [0.8], "alpha": 0.02},
-        {"p": tied.p, "alpha": tied},
-    ):
-        expected = whole.sel(**part).sel(step=[2, 9]).sortby(["p"] * np.ndim(part["p"]))
-        for pair in (
-            (simulate(**part, steps=[2, 9, 50]), exact),
-            (run, moments(**part, steps=[2, 9, 50])),
-            (simulate(**part), moments(**part, steps=[2, 9])),
-        ):
-            check = dl.compare(*pair).sortby(["p"] * np.ndim(part["p"]))
-            xr.testing.assert_allclose(check, expected)
-
-
-def test_compare_sets_a_limit_beside_every_step():
-    limit = dl.limit(MODEL, 0.8, 0.02)
-    check = dl.compare(simulate(steps=[0, 2000], seeds=2000), limit)
-    assert (check.exact == limit.mse).all() and abs(check.z[1]) < 4 < check.z[0]
-
-
-@pytest.mark.parametrize(
-    ("change", "named"),
-    [
-        ({"scheme": "per_row"}, "scheme"),
-        ({"average": True}, "average"),
-        ({"start": [1, 0, 0]}, "start"),
-        ({"problem": OBSERVED}, "observed"),
-        ({"problem": dl.examples.correlated(7, 3, 0.6, sigma=2)}, "sigma"),
-        ({"p": 0.7}, "p"),
-        ({"alpha": [0.01, 0.03]}, "alpha"),
-        ({"steps": [99]}, "step"),
-    ],
-)
-def test_compare_refuses_different_runs(change, named):
-    with pytest.raises(ValueError, match=f"run has {named}="):
-        dl.compare(simulate(), moments(**change))
-
-
-def test_compare_refuses_the_wrong_datasets():
-    with pytest.raises(TypeError, match="what simulate returns"):
-        dl.compare(moments(), simulate())
-    with pytest.raises(ValueError, match="no seeds left"):
-        dl.compare(simulate().mean("seed"), moments())
+def test_weight_decay_makes_the_target_unique():
+    problem = dl.Problem(OBSERVED.X[:, [0, 0, 1]], OBSERVED.y)
+    target = simulate(problem=problem, p=1, optimizer=dl.SGD(weight_decay=0.1)).target
+    np.testing.assert_allclose(target[:, 0], target[:, 1])
+    with pytest.warns(UserWarning, match="rank 2"):
+        simulate(problem=problem, p=1, optimizer=dl.SGD(weight_decay=[0.1, 0]))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import droplab as dl
 
@@ -22,6 +23,40 @@ def test_pytorch_reaches_the_same_weights_on_the_same_masks(scheme, engine):
         loss(layer(X * torch.tensor(mask) / (1 - RATE))[:, 0], Y).backward()
         optimiser.step()
         np.testing.assert_allclose(layer.weight.detach()[0], P * beta, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("scheme", ["shared", "per_row"])
+@pytest.mark.parametrize(
+    ("batch", "sampling", "masks"),
+    [
+        (None, "subset", None),
+        (5, "subset", None),
+        (5, "epochs", None),
+        (5, "replace", stats.norm()),
+    ],
+)
+def test_pytorch_agrees_with_a_bias_and_every_setting_of_sgd(scheme, batch, sampling, masks):
+    def schedule(k):
+        return (1 + k) / 10 if k < 10 else 0.97**k
+
+    problem = dl.Problem(PROBLEM.X, PROBLEM.y + 3, intercept="bias")
+    sgd = dl.SGD(batch, momentum=0.9, weight_decay=0.05, schedule=schedule, sampling=sampling)
+    options = {"scheme": scheme, "optimizer": sgd, "masks": masks, "start": [1, -1, 0.5, 2]}
+    chain = dl.simulate(problem, P, ALPHA, 60, [5], keep_masks=True, **options).sel(seed=5)
+
+    layer = torch.nn.Linear(3, 1, dtype=torch.float64)
+    torch.nn.utils.vector_to_parameters(torch.tensor(P * chain.beta.values[0]), layer.parameters())
+    optimiser = torch.optim.SGD(layer.parameters(), lr=LR, momentum=0.9, weight_decay=0.05)
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimiser, schedule)
+    for k in range(1, 61):
+        rows = chain.rows.values[k] if batch else slice(None)
+        dropped = X[rows] * torch.tensor(chain.mask.values[k, ..., :-1]) / (1 - RATE)
+        optimiser.zero_grad()
+        torch.nn.MSELoss()(layer(dropped)[:, 0], Y[rows] + 3).backward()
+        optimiser.step()
+        scheduler.step()
+        weights = torch.nn.utils.parameters_to_vector(layer.parameters()).detach()
+        np.testing.assert_allclose(weights, P * chain.beta.values[k], rtol=0, atol=1e-10)
 
 
 def test_nn_dropout_lands_on_the_per_row_variance():

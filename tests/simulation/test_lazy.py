@@ -1,10 +1,14 @@
 import os
+import subprocess
+import sys
 import time
+import traceback
 
 import numpy as np
 import psutil
 import pytest
 import xarray as xr
+from scipy import stats
 
 import droplab as dl
 from droplab import memory
@@ -25,6 +29,41 @@ def test_chunks_change_nothing(scheme, engine, chunks):
     lazy = dl.simulate(*SETTING, chunks=chunks, engine=engine, **options)
     assert all(variable.chunks for variable in lazy.values())
     assert_same(lazy.compute(), dl.simulate(*SETTING, **options))
+
+
+@pytest.mark.parametrize("batch", [3, [2, 5]])
+def test_chunks_change_nothing_with_an_optimiser(batch):
+    sgd = dl.SGD(batch, [0, 0.5], [0.1, 0], lambda k: 1 / (1 + k), "epochs")
+    options = {"scheme": "per_row", "optimizer": sgd, "masks": stats.t(8), "keep_masks": batch == 3}
+    setting = MODEL, [0.3, 0.8], 0.01, [9, 0, 4], 70
+    lazy = dl.simulate(*setting, chunks={"seed": 64, "p": 1, "momentum": 1}, **options)
+    assert lazy.beta.chunksizes["momentum"] == lazy.beta.chunksizes["weight_decay"] == (1, 1)
+    assert_same(lazy.compute(), dl.simulate(*setting, **options))
+
+
+def test_ctrl_c_stops_the_chunks_and_lets_python_exit():
+    script = """
+import signal, threading
+import droplab as dl
+
+def schedule(k):
+    if k == 5000 and first.acquire(blocking=False):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    return 1
+
+first = threading.Lock()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+setting = dl.examples.two_features(), 0.8, 0.1
+options = {"chunks": {"seed": 64}, "optimizer": dl.SGD(schedule=schedule), "engine": "numpy"}
+try:
+    dl.simulate(*setting, [10**12], 256, **options).compute(num_workers=2)
+except KeyboardInterrupt:
+    print(dl.simulate(*setting, [3], 256, **options).compute(num_workers=2).sizes["seed"])
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
+    )
+    assert done.stdout == "256\n", done.stderr
 
 
 def test_chunks_with_scalars_and_with_alpha_along_p():
@@ -58,16 +97,31 @@ def test_to_zarr(tmp_path):
         assert_same(stored.compute(), dl.simulate(*SETTING))
 
 
-def test_losing_a_worker_changes_nothing():
+def test_a_cluster_survives_a_lost_worker_and_drops_cancelled_work():
     distributed = pytest.importorskip("distributed")
     setting = MODEL, 0.8, 0.02, [10, 2000], 64 * 40
+    options = {"optimizer": dl.SGD(schedule=lambda k: 1 / (1 + k % 3)), "engine": "numpy"}
+
+    def is_simulating():
+        stacks = map(traceback.extract_stack, sys._current_frames().values())
+        return any(frame.name == "_run_tile" for stack in stacks for frame in stack)
+
     cluster = distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )  # fmt: skip
     with cluster, distributed.Client(cluster) as client:
+        endless = dl.simulate(*setting[:3], [10**12], 64, chunks={}, **options).sq_error.persist()
+        while not any(client.run(is_simulating).values()):
+            time.sleep(0.05)
+        client.cancel(distributed.futures_of(endless))
+        deadline = time.monotonic() + 60
+        while any(client.run(is_simulating).values()):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
         pids = client.run(os.getpid)
-        lazy = dl.simulate(*setting, chunks={"seed": 64}, engine="numpy").sq_error.persist()
+        lazy = dl.simulate(*setting, chunks={"seed": 64}, **options).sq_error.persist()
         tasks = distributed.futures_of(lazy)
         first = next(distributed.as_completed(tasks))
         holder = client.who_has([first])[first.key][0]
@@ -76,4 +130,5 @@ def test_losing_a_worker_changes_nothing():
         while holder in client.nthreads():  # until the scheduler has noticed
             time.sleep(0.05)
         mean = lazy.mean("seed").compute()
-    np.testing.assert_allclose(mean, dl.simulate(*setting).sq_error.mean("seed"), rtol=1e-12)
+    expected = dl.simulate(*setting, **options).sq_error.mean("seed")
+    np.testing.assert_allclose(mean, expected, rtol=1e-12)

@@ -4,12 +4,15 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import droplab as dl
 from droplab import progress
+from droplab.simulation import engines
 from droplab.simulation.numpy_engine import NumpyChains
 from droplab.simulation.regression import Regression
 
@@ -50,6 +53,21 @@ with pytest.raises(ValueError, match="extra 'cluster'"):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_an_old_numba_is_passed_over_or_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", SimpleNamespace(__version__="0.60.0rc1"))
+    monkeypatch.setattr(engines, "COMPILE_SECONDS", 0)
+    assert dl.simulate(PROBLEM, 0.8, 0.1, 200, 300).attrs["engine"] == "numpy"
+    with pytest.raises(ValueError, match="0.61 or newer, but 0.60.0rc1 is installed"):
+        dl.simulate(PROBLEM, 0.8, 0.1, 200, 300, engine="numba")
+
+
+def test_without_a_kernel_numpy_runs_the_chains_and_says_so():
+    pytest.importorskip("numba")
+    with pytest.warns(UserWarning, match="Bernoulli masks only"):
+        run = dl.simulate(PROBLEM, 0.8, 0.1, 5, 3, masks=stats.norm(), engine="numba")
+    assert run.identical(dl.simulate(PROBLEM, 0.8, 0.1, 5, 3, masks=stats.norm(), engine="numpy"))
 
 
 @pytest.mark.parametrize("wanted", [True, False])

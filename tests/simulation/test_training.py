@@ -91,6 +91,22 @@ def test_a_chain_is_the_same_in_any_company(monkeypatch, sgd, scheme):
         xr.testing.assert_equal(part.mask, expected.mask)
 
 
+@each("problem", PROBLEMS)
+@each("sgd", {name: sgd for name, sgd in OPTIMIZERS.items() if name != "epochs"})
+@each("masks", {"bernoulli": None, "exponential": stats.expon()})
+def test_simulation_agrees_with_the_exact_moments(problem, sgd, scheme, masks):
+    setting = problem, [0.3, 0.8], 0.01, [1, 2, 12]
+    options = {"scheme": scheme, "optimizer": sgd, "masks": masks, "start": [1, -2, 0.5]}
+    options["average"] = sgd.sampling == "replace"
+    run, exact = dl.simulate(*setting, 3000, **options), dl.moments(*setting, **options)
+    assert abs(dl.compare(run, exact).z).max(skipna=False) < 4.5
+    # The mean squared error is mostly bias here, so the variances get a test of their own.
+    squares = (run.beta - exact.beta_mean) ** 2
+    variances = exact.beta_cov.sel(feature2=run.feature)
+    gap = abs(squares.mean("seed") - variances)
+    assert (gap <= 4.5 * squares.std("seed") / np.sqrt(3000) + 1e-12).all()
+
+
 def test_a_sweep_holds_the_runs_of_its_cells(scheme, engine):
     swept = {"batch": [5, 2], "momentum": [0, 0.3, 0.6], "weight_decay": [0.3, 0]}
     setting, options = (MODEL, [0.3, 0.8], 0.01, 6, 3), {"scheme": scheme, "engine": engine}
