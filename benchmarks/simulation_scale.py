@@ -41,6 +41,22 @@ def growth(engine):
     report(f"{engine}: memory over the result's size, keeping every step", ratio, "about 1")
 
 
+def long_tables(engine, sampling):
+    """A whole epoch of the longer table, which is what "epochs" shuffles for."""
+    sgd, steps = dl.SGD(batch=32, momentum=0.9, sampling=sampling), 10**5 // 32
+    options = {"scheme": "per_row", "optimizer": sgd, "engine": engine}
+    problems = [dl.examples.correlated(n, 10, 0.5, observed=True) for n in (10**3, 10**5)]
+    short, long = (
+        seconds(
+            partial(simulate, problem, alpha=0.01 / problem.n, steps=[steps], seeds=256, **options)
+        )
+        for problem in problems
+    )
+    report(
+        f"{engine}, batch 32, {sampling}: time at n = 100,000 over n = 1,000", long / short, "≤ 1.5"
+    )
+
+
 def large_sweep():
     run = simulate(PROBLEM, steps=1000, seeds=92_160, chunks={"seed": 512})
     taken = seconds(lambda: run.mean("seed").compute(num_workers=2), 1)
@@ -67,4 +83,7 @@ if __name__ == "__main__":
     report(f"mean over seeds of {size / 1e9:.1f} GB, in {taken:.0f} s: peak GB", peak / 1e9, "< 1")
     growth("numpy")
     growth("numba")
+    for engine in "numpy", "numba":
+        for sampling in "subset", "replace", "epochs":
+            long_tables(engine, sampling)
     small_calls()

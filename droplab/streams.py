@@ -57,7 +57,7 @@ def largest_kept(p: Array) -> Words:
 
 def uniforms(words: Words) -> Array:
     """Numbers strictly between 0 and 1, for an inverse distribution function."""
-    values = words + 0.5
+    values: Array = np.add(words, 0.5)
     values /= 2.0**32
     return values
 

@@ -73,7 +73,7 @@ def test_without_a_kernel_numpy_runs_the_chains_and_says_so():
 @pytest.mark.parametrize("wanted", [True, False])
 def test_a_slow_run_shows_a_bar_unless_silenced(monkeypatch, capsys, engine, wanted):
     monkeypatch.setattr(progress, "DELAY_SECONDS", -1)
-    dl.simulate(PROBLEM, 0.8, 0.1, 100, 600, engine=engine, progress=wanted)
+    dl.simulate(PROBLEM, 0.8, 0.1, 500, 600, engine=engine, progress=wanted)
     assert ("simulating" in capsys.readouterr().err) == wanted
 
 
