@@ -23,6 +23,7 @@ TYPOGRAPHY = str.maketrans("−–—－．，％’\xa0\u202f\u2009", "----.,%'
 UNIT = re.compile(r"^(?:EUR|USD|GBP|CHF)|(?:EUR|USD|GBP|CHF|%)$|R?\$|[€£¥₹₩₽]")
 NEGATIVE = re.compile(r"\((.+)\)|(.+)-")
 UNSURE = re.compile(r"\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*")
+YEAR = re.compile(r"\s*(1[7-9]|2[01])\d\d(\.0)?\s*")
 SPELLING = {
     mark: re.compile(
         rf"[+-]? ?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d\d?(,\d\d)+,\d{{3}})"

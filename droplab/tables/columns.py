@@ -153,7 +153,8 @@ def _refuse(column: pd.Series, record: Record, position: int, why: str, option: 
         "": ("Correct or empty that cell, or do without the column.",),
     }
     said = f"Column {column.name!r} holds {cell!r:.60} {place(column.index, position)}, {why}. "
-    raise ValueError(Message(said, *remedies[option]))
+    near_the_top = option == "na" and position < 10 and column.index.name == "line"
+    raise ValueError(Message(said, *remedies[option], *[Choice("header")] * near_the_top))
 
 
 def _word(cell: Any) -> str:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from droplab.progress import track
-from droplab.tables.cells import is_number, is_word
+from droplab.tables.cells import YEAR, is_number, is_word
 from droplab.tables.files import Row
 from droplab.tables.record import Choice, Message, Record
-from droplab.tables.rows import fitted, observations, skipped
+from droplab.tables.rows import Body, fitted, skipped
 
 HEAD = 250  # a header among the first 200 rows, and data below it
 WHOLE = re.compile(r"\s*\d+(\.0)?\s*")
@@ -23,24 +23,15 @@ def columns_of(
 ) -> tuple[list[Any], list[int], Iterator[list[Any]]]:
     """The names, the line of each observation, and the columns, one at a time."""
     head, text, given = list(islice(rows, HEAD)), separator is not None, type(header) is int
-    if given and (not head or head[0].line != header):
-        below = (
-            (" For the next line that holds any, ", Choice("header", head[0].line), ".")
-            if head
-            else ()
-        )
-        raise ValueError(Message(f"Line {header} holds no names.", *below, Choice("header")))
+    if given and head and head[0].line != header:
+        said = f"Line {header} holds no names. For the next line that does, "
+        raise ValueError(Message(said, Choice("header", head[0].line), "."))
     top = _first_table(head, given)
     numbered = [r.cells for r in top[given:] if any(map(is_number, r.cells))]
     if not (numbered := [c for c in numbered if not str(c[0]).startswith("# ")] or numbered):
-        raise ValueError(
-            Message(f"There are no rows of numbers below line {header}.", Choice("header"))
-            if given
-            else Message(
-                "The file starts with no rows of numbers. Save the table as CSV or .xlsx.",
-                Choice("header"),
-            )
-        )
+        where = f"below line {header}" if given else "near the top. Save the table as CSV or .xlsx"
+        said = f"The file holds no rows of numbers {where}."
+        raise ValueError(Message(said, Choice("header"), *record.after_notes("sheet")))
     width = mode(map(len, numbered[-30:]))
     body = [cells for cells in numbered[-30:] if len(cells) == width]
     numeric = [
@@ -55,15 +46,16 @@ def columns_of(
         names = _uncommented(head[at].cells, width) or head[at].cells
     skipped(head[:at], "above the table", record, Choice("header"))
     skipped(head[at + 1 : start], "below the header", record, Choice("header"))
-    blocks = observations(chain(head[start:], rows), names, numeric, given, record)
+    below = Body(names, numeric)
     if len(names) == width - 1:
         names = _completed(names, [r for r in head[start:] if len(r.cells) == width], separator)
     lines: list[int] = []
     pieces: list[list[Any]] = [[] for _ in names]
-    for block in track(blocks, "reading rows"):
+    for block in track(below.blocks(chain(head[start:], rows)), "reading rows"):
         lines += [row.line for row in block]
         for piece, column in zip(pieces, zip(*fitted(block, names), strict=True), strict=False):
             piece.append("\0".join(column) if text else column)  # an eighth of the memory
+    below.report(head[at].line if start > at else None, given, record)
     if not lines:
         raise ValueError(Message("The file has a header but no rows below it.", Choice("header")))
     taken = (pieces.pop(0) for _ in names)
@@ -71,13 +63,21 @@ def columns_of(
 
 
 def _first_table(head: list[Row], given: bool) -> list[Row]:
-    """The rows up to an empty line, if they make a table; settings above one do not."""
+    """The rows above an empty line and a title, if they make a table; settings above one do not."""
     counts = [sum(map(is_number, row.cells[:50])) for row in head]
     for start in range(1, min(6, len(head))):
         if counts[start] and (given or (not counts[start - 1] and head[start - 1].filled > 1)):
-            end = next((i for i in range(start + 1, len(head)) if head[i].apart), len(head))
+            shape = len(head[start].cells)
+            unlike = (
+                i
+                for i, row in enumerate(head)
+                if i > start
+                and row.apart
+                and (not counts[i] or row.filled == 1 or len(row.cells) != shape)
+            )
+            end = next(unlike, len(head))
             rows = [i for i in range(start, end) if counts[i]]
-            even = len({len(head[i].cells) for i in rows}) == 1
+            even = all(len(head[i].cells) == shape for i in rows)
             table = given or len(rows) > 7 or sum(counts[start:end]) >= 2 * len(rows)
             return head[:end] if len(rows) > 1 and even and table else head
     return head
@@ -124,7 +124,9 @@ def _header(
             return max(fitting, key=lambda k: len(set(head[k].cells) - {""})), run.stop
     if any(map(is_word, among_numbers(first))):
         return first, first + 1
-    if first and _uncommented(head[first - 1].cells, width):
+    above = head[first - 1].cells if first else [""]
+    partial = len(above) == width and any(map(is_word, above[1:]))  # most names are blank
+    if partial or _uncommented(above, width):
         return first - 1, first
     if header:
         return first, first + 1
@@ -146,7 +148,7 @@ def _name_columns(cells: list[Any], below: list[list[Any]]) -> bool:
         return [float(cell) for cell in row if WHOLE.fullmatch(str(cell))]
 
     def years(row: list[Any]) -> bool:
-        return len({x for x in whole(row) if 1700 <= x <= 2200}) == len(row) - row.count("") > 0
+        return len({x for x in row if YEAR.fullmatch(str(x))}) == len(row) - row.count("") > 0
 
     gaps = np.diff(whole(cells))
     if len(gaps) >= max(2, len(cells) - 2) and gaps[0] != 0 and (gaps == gaps[0]).all():

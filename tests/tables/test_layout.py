@@ -68,7 +68,7 @@ def test_a_second_table_is_refused_and_each_can_be_read_alone(save, title, names
     file = SAVED[save]([*FIRST, [], [title], *second])
     with pytest.raises(ValueError, match="second table starts on line 7 ") as caught:
         tables.load(file, "y", missing="drop")
-    assert tables.choices(caught.value)[0] == ("header", 8)
+    assert tables.choices(caught.value) == [("header", 1), ("header", 8)]
     assert_holds(tables.read(file, header=8), second)
     assert_holds(first := tables.read(file, header=1), FIRST)
     assert tables.notes(first) == ["Left out a second table, from line 7 on."]
@@ -120,3 +120,13 @@ def test_a_note_beside_the_table_costs_no_rows(save):
         return
     with pytest.warns(UserWarning, match="'Unnamed: 4': mostly empty"):
         assert tables.load(SAVED[save](rows), "y", missing="drop").X.shape == (30, 2)
+
+
+def test_a_title_names_no_columns_but_a_header_with_blanks_does():
+    assert list(tables.read(as_csv([["Trial"], *FIRST[1:]], padded=True)))[0] == "column 1"
+    assert list(tables.read(as_csv([["", "", "y"], *FIRST[1:]])))[-1] == "y"
+
+
+def test_a_word_before_the_names_is_no_name():
+    rows = [" ".join(map(str, row)) for row in [["Data:", *FIRST[0]], *FIRST[1:]]]
+    assert_holds(tables.read(text("\n".join(["Made up", *rows])), header=2), FIRST)

@@ -42,7 +42,7 @@ def test_header_counts_lines_from_one(save):
     assert list(tables.read(file, header=4)) == ["mg", "kg"]
     assert tables.read(file, header=np.int64(3)).index.tolist() == [5, 6]
     assert offered(file, "x", header=2) == [("header", 3)]
-    with pytest.raises(ValueError, match="Line 9 holds no names"):
+    with pytest.raises(ValueError, match="no rows of numbers below line 9"):
         tables.read(file, header=9)
 
 
@@ -53,6 +53,8 @@ def test_a_sheet_is_chosen_by_name():
     assert offered(book, "y") == offered(book, "x") == [("sheet", "2020")]
     assert Problem.from_table(book, "y", sheet="2020").notes == ()
     assert Problem.from_table(book, "y", sheet=2020).features == ("x",)
+    prose = workbook(readme=[["words"]] * 9, data=small)
+    assert offered(prose, "y") == [("sheet", "data")]
     with pytest.raises(ValueError, match="named 'al'; there are '2020', 'all'"):
         tables.read(book, sheet="al")
 
