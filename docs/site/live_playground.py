@@ -7,6 +7,12 @@ from docutils.parsers.rst import Directive
 
 from droplab.widgets import playground
 
+# The theme's dark mode would put a light card behind a cell's output.
+NO_CARD = """<style>
+html[data-theme] .bd-content div.cell_output div.output.text_html:has(.droplab-playground) {
+  padding: 0; background: none; color: inherit;
+}</style>"""
+
 
 class PlaygroundDirective(Directive):
     def run(self):
@@ -21,7 +27,8 @@ def revive_stills(app, docname, source):
     for cell in notebook["cells"]:
         for output in cell.get("outputs", []):
             if settings := output.get("metadata", {}).get("droplab", {}).get("playground"):
-                output.update(data={"text/html": playground(**settings).html()}, metadata={})
+                live = NO_CARD + playground(**settings).html()
+                output.update(data={"text/html": live}, metadata={})
     source[0] = json.dumps(notebook)
 
 

@@ -101,7 +101,8 @@ class Moments {
     const averaged = this.average && this.k > 0;
     const { x, y, xx, xy, yy } = averaged ? this.sum : this, n = averaged ? this.k : 1;
     const mean = [x / n, y / n], cov = [xx / n / n, xy / n / n, yy / n / n];
-    return { k: this.k, ridge: [this.x, this.y], mean, cov, error: squared(mean) + cov[0] + cov[2] };
+    const error = squared(mean) + cov[0] + cov[2];
+    return { k: this.k, ridge: [this.x, this.y], mean, cov, error };
   }
 }
 
@@ -112,7 +113,7 @@ const spaced = (k, many) => k % 2 ** (31 - Math.clz32(1 + k / many)) === 0;
 
 class Runs {
   constructor(settings, noise) {
-    const { p, alpha, correlation: c, start, average } = settings;
+    const { p, alpha, correlation: c, start } = settings;
     Object.assign(this, { settings, k: 0, lost: 0, word: 1 }, theory(settings, noise));
     const [along, across] = [Math.sqrt(1 + c), Math.sqrt(1 - c)];
     const [a, b] = [(along + across) / 2, (along - across) / 2];
@@ -184,11 +185,12 @@ function sentence({ settings, floor, critical, mean, stable }, words) {
   if (past(mean)) fate = p === 1 ? "descent" : "mean";
   const text = words.setting + words[fate] + (average ? words.dots : "");
   const numbers = { floor: digits(floor), critical: digits(critical), mean: digits(mean) };
-  return fill(text, { ...settings, ...numbers });
+  const short = (value) => +value.toPrecision(10);
+  const setting = { p: short(p), alpha: short(alpha), correlation: short(correlation) };
+  return fill(text, { ...setting, ...numbers });
 }
 
 function lastMask({ k, kept, settings }) {
-  if (!k) return "Press Step to see which features the marked run drops.";
   const [what, effect] = [
     ["dropped both features", "it stayed put"],
     ["dropped x2", "only x1’s coefficient could move"],
@@ -356,7 +358,7 @@ function framing({ settings, target, floor, stable }, { width, height }, old) {
   return [...sides.map(([low, high]) => (low + high) / 2), 1.15 * unit];
 }
 
-function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
+function drawPlane(panel, colors, runs, [cx, cy, unit], blend, stepped) {
   const { pen, left, right, top, bottom } = panel;
   const { target, settings, exact, exactBefore, dots, before } = runs;
   const gap = [0.2, 0.5, 1, 2, 5, 10].find((size) => size > 40 * unit) ?? 20;
@@ -368,7 +370,8 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
   const offset = ([x, y]) => panel.at(target[0] + x, target[1] + y);
   const ellipse = (centre, long, short, angle) => {
     pen.beginPath();
-    if (long / unit < 2e4) pen.ellipse(...centre, long / unit, short / unit, -angle, 0, 2 * Math.PI);
+    if (long / unit > 2e4) return; // far outside the view, and slow to draw
+    pen.ellipse(...centre, long / unit, short / unit, -angle, 0, 2 * Math.PI);
   };
   panel.draw(colors, axis(cx, panel.width), axis(cy, panel.height), () => {
     const [tx, ty] = at(target);
@@ -406,10 +409,10 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
     const trail = runs.trail.map(at);
     if (runs.k) trail.push(mix(trail.at(-2), trail.pop(), blend));
     panel.line(trail, "ink", { width: 1, alpha: 0.5 });
-    panel.line(trail.slice(-2), "ink", { width: paused ? 2.5 : 1 });
-    panel.dot(offset(ridge), "ridge", 5);
-    for (const [role, width] of [["paper", 3.6], ["target", 2.2]])
-      for (const s of [-5, 5]) panel.line([[tx - 5, ty - s], [tx + 5, ty + s]], role, { width });
+    panel.line(trail.slice(-2), "ink", { width: stepped ? 2.5 : 1 });
+    for (const [role, width] of [["paper", 5], ["target", 3]])
+      for (const s of [-7, 7]) panel.line([[tx - 7, ty - s], [tx + 7, ty + s]], role, { width });
+    panel.dot(offset(ridge), "ridge", 3);
     panel.dot(trail.at(-1), "ink", 3.5);
 
     const [sx, sy] = at(settings.start);
@@ -419,7 +422,7 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, paused) {
     const count = `${outside} of ${RUNS} runs out of view`;
     if (outside > 4) panel.text(count, [right - 6, top + 26], "bound", "right", true);
     [[right - 6, bottom - 10, "right"], [left + 6, top + 10, "left"]].forEach(([x, y, side], i) => {
-      const dropped = paused && runs.k && !runs.kept[i];
+      const dropped = stepped && !runs.kept[i];
       const name = dropped ? `x${i + 1} dropped` : `coefficient of x${i + 1}`;
       panel.text(name, [x, y], dropped ? "bound" : "faint", side, dropped);
     });
@@ -486,20 +489,20 @@ function drawPhases(panel, colors, correlation, ranges) {
     const [theorem, critical, mean] = ["theorem", "critical", "mean"].map(edge);
     const area = (points, role, alpha) => panel.line(points, role, { width: 0, alpha });
     area([...critical, [right, bottom], [left, bottom]], "ols", 0.13);
-    area([...critical, ...[...mean].reverse()], "ridge", 0.35);
+    area([...critical, ...[...mean].reverse()], "amber", 0.35);
     area([...mean, [right, top], [left, top - 99]], "bound", 0.2);
     Object.assign(pen, { fillStyle: colors.iterates, globalAlpha: 0.4 });
     for (const { p, turns } of columns)
       for (let i = 1; i < turns.length; i += 2) {
-        const [x0, y0] = panel.at(p - 0.005, turns[i - 1]), [x1, y1] = panel.at(p + 0.005, turns[i]);
+        const [x0, y0] = panel.at(p - 0.005, turns[i - 1]);
+        const [x1, y1] = panel.at(p + 0.005, turns[i]);
         pen.fillRect(panel.snap(x0), y0, panel.snap(x1) - panel.snap(x0), y1 - y0);
       }
     panel.line(mean, "theory", { width: 1 });
     panel.line(critical, "theory");
     panel.line(theorem, "bound", { width: 1.2, dash: [3, 4] });
-    const narrow = panel.width < 220;
     panel.text("mean diverges", [right - 3, top + 8], "ink", "right");
-    panel.text(narrow ? "variance" : "variance diverges", panel.at(0.07, 2.9));
+    if (panel.width > 270) panel.text("variance diverges", panel.at(0.07, 2.6));
     panel.text("both converge", panel.at(0.07, 0.62));
     if (theorem[0][1] < bottom - 20) panel.text("theorem", [left + 4, theorem[0][1] + 13], "bound");
     panel.text("p", [right - 4, bottom - 10], "faint", "right");
@@ -528,7 +531,7 @@ const MARKUP = `
   </div>
   <div class="dp-keys">${key("iterates", "runs")}${key("marked", "marked run")}
     ${key("theory", "exact")}${key("ridge", "ridge’s descent")}${key("target", "target")}
-    ${key("slow", "variance lags")}</div>
+    ${key("slow", "variance lags")}${key("wild", "variance diverges")}</div>
   <div class="dp-sliders">${slider("p", "keep probability p")}${slider("alpha", "step size α")}
     ${slider("correlation", "correlation")}</div>
   <div class="dp-buttons">
@@ -550,8 +553,9 @@ function palette(root, book) {
   const ink = getComputedStyle(root).color;
   const dark = +ink.match(/[\d.]+/g)[1] > 140;
   const day = { faint: "#606873", paper: "#fff" };
-  const night = { faint: "#A6ADB7", paper: "#16191d", theory: "#CFE0FF", bound: "#F08DB8" };
-  const colors = { ...book, ink, ...(dark ? { ...night, target: "#FF8534" } : day) };
+  const night = { faint: "#A6ADB7", paper: "#16191d" };
+  const brighter = { theory: "#CFE0FF", bound: "#F08DB8", target: "#FF8534", ridge: "#B98CF2" };
+  const colors = { ...book, ink, ...(dark ? { ...night, ...brighter } : day) };
   for (const [role, color] of Object.entries(colors)) root.style.setProperty(`--${role}`, color);
   return colors;
 }
@@ -621,7 +625,7 @@ function render({ model, el }) {
   let runs, colors, mapped; // `mapped` is the correlation that the diagram was drawn for
   let plotted = [];
   let goal, view; // `view` eases to `goal`: the plane's frame, then decades
-  let [playing, visible, holding, stale] = [!calm.matches, false, false, true];
+  let playing = !calm.matches, stepping = false, visible = false, holding = false, stale = true;
   let wanted = playing ? 0 : SETTLED; // the step to show, unless the runs are lost before it
   let [blend, request, then] = [1, 0, 0]; // `blend` is how much of the latest step has been drawn
 
@@ -636,7 +640,7 @@ function render({ model, el }) {
     while (runs.k < Math.min(wanted, SETTLED) && runs.lost < 0.3) runs.step();
     [blend, stale] = [1, false];
     for (const name of Object.keys(stops)) {
-      const input = Object.assign(control(name), { max: stops[name].length - 1 });
+      const input = control(name);
       Object.assign(input, { value: nearest(name, settings[name]), ariaValueText: settings[name] });
       write(input.nextElementSibling, signed(+settings[name].toPrecision(3)));
     }
@@ -668,7 +672,8 @@ function render({ model, el }) {
     goal = [...(holding ? view.slice(0, 3) : framing(runs, plane, goal)), ...decades(runs)];
     const arrived = !view || goal.every((value, i) => Math.abs(value - view[i]) < goal[2] / 50);
     view = arrived || calm.matches ? goal : mix(view, goal, 1 - Math.exp(-10 * seconds));
-    drawPlane(plane, colors, runs, view, blend, !playing);
+    const stepped = stepping && runs.k > 0;
+    drawPlane(plane, colors, runs, view, blend, stepped);
     const news = [colors, runs.exact, ...view.slice(3)]; // between steps the error is as it was
     if (news.some((part, i) => part !== plotted[i])) drawError(error, colors, runs, view.slice(3));
     plotted = news;
@@ -677,7 +682,7 @@ function render({ model, el }) {
     mapped = correlation;
     diagram.place(diagram.at(p, alpha));
     write(control("pause"), playing ? "Pause" : "Play");
-    write(find(".dp-mask"), playing ? "" : lastMask(runs));
+    write(find(".dp-mask"), stepped ? lastMask(runs) : "");
     if (playing || blend < 1 || view !== goal) wake();
     else then = 0;
   }
@@ -712,7 +717,7 @@ function render({ model, el }) {
   }
 
   function play(on) {
-    playing = on;
+    [playing, stepping] = [on, false];
     wake();
   }
 
@@ -735,8 +740,10 @@ function render({ model, el }) {
     nudge: (dx, dy) =>
       set({ p: snap("p", model.get("p"), dx), alpha: snap("alpha", model.get("alpha"), dy) }),
   });
-  for (const name of Object.keys(stops))
-    control(name).oninput = ({ target }) => set({ [name]: stops[name][target.value] });
+  for (const [name, values] of Object.entries(stops)) {
+    control(name).max = values.length - 1;
+    control(name).oninput = ({ target }) => set({ [name]: values[target.value] });
+  }
   control("average").onchange = ({ target }) => set({ average: target.checked });
   control("pause").onclick = () => play(!playing);
   control("restart").onclick = restart;
@@ -745,6 +752,7 @@ function render({ model, el }) {
     runs.step();
     [wanted, blend] = [runs.k, calm.matches ? 1 : 0];
     play(false);
+    stepping = true;
   };
   calm.onchange = () => play(playing && !calm.matches);
   night.onchange = recolor;

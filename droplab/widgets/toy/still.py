@@ -34,7 +34,7 @@ def still(
         _draw_plane(plane, data.sel(step=slice(step)), settings)
         _draw_error(error, data)
     _draw_phases(diagram, settings, ranges)
-    fig.legend(loc="outside lower center", ncols=6, frameon=False, columnspacing=1.2)
+    fig.legend(loc="outside lower center", ncols=7, frameon=False, columnspacing=1, handlelength=1)
     return fig
 
 
@@ -87,11 +87,11 @@ def _draw_phases(
     ax.minorticks_off()
     ax.grid(False)
     ax.fill_between(p, bottom, critical, color=COLORS["ols"], alpha=0.13, lw=0)
-    ax.fill_between(p, critical, mean, color=COLORS["ridge"], alpha=0.35, lw=0)
+    wild = "variance diverges"
+    ax.fill_between(p, critical, mean, color=COLORS["amber"], alpha=0.35, lw=0, label=wild)
     ax.fill_between(p, mean, mean + top, color=COLORS["bound"], alpha=0.2, lw=0)
     m.line(ax, p, mean, "theory", lw=1)
     m.line(ax, p, critical, "theory")
     m.write(ax, 0.98, 7.5, "mean diverges", ha="right", size=8.5)
-    m.write(ax, 0.07, 2.6, "variance", ha="left", size=8.5)
     m.write(ax, 0.07, 0.03, "both converge", ha="left", size=8.5)
     m.point(ax, settings["p"], settings["alpha"], "truth", marker="o", ms=9, clip_on=False)

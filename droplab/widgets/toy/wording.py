@@ -63,7 +63,7 @@ WORDS = {
 
 
 def code(settings: Mapping[str, Any]) -> str:
-    return CODE.format(**_spelled(settings))
+    return CODE.format(**{name: _spelled(value) for name, value in settings.items()})
 
 
 def sentence(settings: Mapping[str, Any], floor: float, critical: float, mean: float) -> str:
@@ -82,7 +82,8 @@ def sentence(settings: Mapping[str, Any], floor: float, critical: float, mean: f
         fate = "averaged" if average else "floor"
     text = WORDS["setting"] + WORDS[fate] + WORDS["dots"] * average
     numbers = {"floor": digits(floor), "critical": digits(critical), "mean": digits(mean)}
-    return text.format(**_spelled(settings), **numbers)
+    setting = {name: f"{settings[name]:.10g}" for name in ("p", "alpha", "correlation")}
+    return text.format(**setting, **numbers)
 
 
 def digits(value: float) -> str:
@@ -90,12 +91,8 @@ def digits(value: float) -> str:
     return format(Decimal(f"{value:.2e}"), ",f")
 
 
-def _spelled(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Each value as the browser writes it, which is 1 for 1.0."""
-
-    def spell(value: Any) -> str:
-        if isinstance(value, tuple):
-            return f"[{', '.join(map(spell, value))}]"
-        return repr(value).removesuffix(".0")
-
-    return {name: spell(value) for name, value in settings.items()}
+def _spelled(value: Any) -> str:
+    """A value as the browser writes it, which is 1 for 1.0."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_spelled, value))}]"
+    return repr(value).removesuffix(".0")
