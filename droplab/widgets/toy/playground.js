@@ -48,7 +48,7 @@ function thresholds(p, c) {
   return { theorem: (1 - p * Math.abs(c)) / (3 * (1 + Math.abs(c)) ** 2), critical: high, mean };
 }
 
-/** The target β̃, the thresholds and the floor tr V. Y = X(1, 1) + noise, and X is the root of G. */
+/** The target β̃, the thresholds and the floor tr V. Y = X(1, 1) + noise, where X = √G. */
 function theory({ p, alpha, correlation: c }, [n1, n2]) {
   const along = (1 + c + (Math.sqrt(1 + c) * (n1 + n2)) / 2) / (1 + p * c);
   const across = (Math.sqrt(1 - c) * (n1 - n2)) / 2 / (1 - p * c);
@@ -442,7 +442,8 @@ function drawError(panel, colors, runs, [low, high]) {
   const ticks = last < 1e4 ? [0, 10, 100, 1000] : [0, 100, 1e4];
   const raised = (power) => [...`${power}`].map((digit) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[digit] ?? "⁻").join("");
   const powers = multiples(low, high, Math.ceil(((high - low) * 24) / panel.height));
-  const up = { scale: LINEAR, low, high, ticks: powers, write: (n) => (n ? `10${raised(n)}` : "1") };
+  const write = (power) => (power ? `10${raised(power)}` : "1");
+  const up = { scale: LINEAR, low, high, ticks: powers, write };
   const at = (k, error) => panel.at(k, Number.isNaN(error) ? Infinity : Math.log10(error));
   panel.draw(colors, { scale: STEPS, low: 0, high: last, ticks }, up, () => {
     for (const [, y] of powers.map((power) => panel.at(0, power)))
