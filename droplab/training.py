@@ -58,7 +58,9 @@ class SGD:
 
     def cells(self) -> list["SGD"]:
         """One optimiser for each combination of the swept settings; weight decay runs fastest."""
-        settings = (getattr(self, name) for name in SWEPT)
+        settings = [getattr(self, name) for name in SWEPT]
+        if not any(isinstance(setting, tuple) for setting in settings):
+            return [self]
         combinations = product(*(s if isinstance(s, tuple) else (s,) for s in settings))
         return [replace(self, **dict(zip(SWEPT, c, strict=True))) for c in combinations]
 
@@ -120,7 +122,7 @@ class Training:
     """One way to train, apart from p and the step size. Its optimiser sweeps nothing."""
 
     scheme: str = "shared"
-    optimizer: SGD = field(default_factory=SGD)
+    optimizer: SGD = field(default_factory=lambda: PLAIN)
     masks: MaskLaw | None = None  #: None is Bernoulli
 
     @property
@@ -160,3 +162,6 @@ def _weight_decays(weight_decay: Any) -> Array:
             "units; pass a finite number from 0 up."
         )
     return values
+
+
+PLAIN = SGD()  #: the paper's gradient descent

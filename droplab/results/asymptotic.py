@@ -62,10 +62,11 @@ def limit(
     def compute(dynamics: Dynamics, alphas: Array) -> tuple:
         long_run, quadratic = LongRun(dynamics), dynamics.quadratic
         stable = long_run.stable(alphas)
+        excess, averaged = np.full((2, len(alphas), problem.d, problem.d), np.nan)
         rotated = long_run.excess(alphas[stable])
-        rotated = np.array([rotated, long_run.average_cov(alphas[stable], rotated)])
-        excess, averaged = found = np.full((2, len(alphas), problem.d, problem.d), np.nan)
-        found[:, stable] = tidy_covariance(quadratic.unrotate(rotated))
+        excess[stable] = tidy_covariance(quadratic.unrotate(rotated))
+        rotated = long_run.average_cov(alphas[stable], rotated)
+        averaged[stable] = tidy_covariance(quadratic.unrotate(rotated))
         mse = np.where(stable, diagonal(excess).sum(axis=-1), np.inf)
         return excess, excess + quadratic.settled_cov, mse, stable, averaged
 

@@ -1,7 +1,7 @@
 """Turn "a scalar or a sequence for each argument" into a grid, and arrays on it into a dataset."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from droplab.arguments import (
 )
 from droplab.memory import require_memory
 from droplab.problem import Problem
-from droplab.training import SCHEMES, SGD, SWEPT, MaskLaw, Training
+from droplab.training import PLAIN, SCHEMES, SGD, SWEPT, MaskLaw, Training
 from droplab.version import __version__
 
 #: A variable: its dimensions separated by spaces, its array, and its long name. The dimension
@@ -77,7 +77,7 @@ class Grid:
         self.decays = self.trainings[: np.size(self.optimizer.weight_decay)]
         given = {"p": axis("p", p, keep_probabilities)}
         self.p: Array = np.atleast_1d(given["p"])
-        if self.optimizer != SGD():
+        if self.optimizer != PLAIN:
             given |= {name: getattr(self.optimizer, name) for name in SWEPT}
         self._coords = {k: _coordinate(k, v) for k, v in given.items() if v is not None}
         if alpha is not UNUSED:
@@ -135,25 +135,21 @@ class Grid:
         used = {dim for variable in data.values() for dim in variable.dims}
         coords = {name: self._coords[name] for name in _AXES if name in self._coords}
         if "step" in used:
-            coords["step"] = xr.Variable("step", self.steps)
+            coords["step"] = xr.IndexVariable("step", self.steps)
             if self.optimizer.schedule:
                 made = [
-                    self.optimizer.multipliers(k - 1, k)[0] if k else np.nan for k in self.steps
+                    self.optimizer.multipliers(k - 1, k)[0] if k else np.nan
+                    for k in self.steps.tolist()
                 ]
                 coords["step_size"] = coords["alpha"] * xr.Variable("step", made)
         if "seed" in used:
-            coords["seed"] = xr.Variable("seed", self.seeds)
+            coords["seed"] = xr.IndexVariable("seed", self.seeds)
         for dim in ("feature", "feature2"):
-            if dim in used:  # as objects, since Zarr has no fixed-width text
-                coords[dim] = xr.Variable(dim, np.array(self.problem.features, dtype=object))
-        dataset = xr.Dataset(
-            data,
-            {
-                name: (c.dims, c.data, {"long_name": _LONG_NAMES[name]})
-                for name, c in coords.items()
-            },
-            self._attributes(attrs),
-        )
+            if dim in used:
+                coords[dim] = _feature_labels(dim, self.problem.features).copy(deep=False)
+        for name, coordinate in coords.items():
+            coordinate.attrs = {"long_name": _LONG_NAMES[name]}
+        dataset = xr.Dataset(data, coords, self._attributes(attrs))
         if "step" in used and not np.array_equal(self.steps, _array(self._steps)):
             return dataset.sel(step=self._steps)
         return dataset
@@ -194,6 +190,11 @@ def _storable(value: Any) -> Any:
     return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
 
 
+@lru_cache(maxsize=16)  # pandas takes longer over text than a small problem's theory does
+def _feature_labels(dim: str, features: tuple[str, ...]) -> xr.IndexVariable:
+    return xr.IndexVariable(dim, np.array(features, dtype=object))  # Zarr has no fixed-width text
+
+
 def _coordinate(name: str, values: Any) -> xr.Variable:
     return xr.Variable((name,) * np.ndim(values), np.asarray(values))
 
@@ -201,13 +202,13 @@ def _coordinate(name: str, values: Any) -> xr.Variable:
 def _optimizer(optimizer: Any, scheme: str, n: int) -> SGD:
     choose("scheme", scheme, dict.fromkeys(SCHEMES))
     if optimizer is None:
-        return SGD()
+        return PLAIN
     if not isinstance(optimizer, SGD):
         raise TypeError(
             f"optimizer={optimizer!r:.60} is not allowed; pass a droplab.SGD, such as "
             "SGD(batch=32, momentum=0.9)."
         )
-    if scheme == "simplified" and optimizer != SGD():
+    if scheme == "simplified" and optimizer != PLAIN:
         raise ValueError(
             "scheme='simplified' is the paper's variant of plain gradient descent, and takes no "
             "optimizer. Leave optimizer out, or use 'shared' or 'per_row'."

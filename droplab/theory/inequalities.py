@@ -55,7 +55,8 @@ def paper_noise(quadratic: Quadratic) -> SharedMask:
 
 def cross_moment(shared: Dynamics, left: Array) -> Array:
     """C_k = E[e_k β̃ᵀ] = M^k C_0, where `left` holds the eigenvalues of M^k."""
-    return Iterate(shared.quadratic, np.zeros(()), left * shared.first_error, left).with_target
+    zeros = np.zeros_like(shared.quadratic.basis)
+    return Iterate(shared.quadratic, zeros, left * shared.first_error, left).with_target
 
 
 def remainder(shared: Dynamics, alpha: Any, left: Array) -> Array:

@@ -13,46 +13,24 @@ class Iterate:
 
     The arguments are A = E[eeᵀ], E[e] and `left`, in that basis and with any leading axes. Given A
     alone, the response counts as zero, which leaves the part of the noise that is quadratic in e.
-    The properties are in the features' own basis.
+    The moments that follow are in the features' own basis.
     """
 
     def __init__(self, quadratic: Quadratic, A: Array, error: Any = None, left: Any = None) -> None:
         self.quadratic, self.A, self.error, self.left = quadratic, A, error, left
         self.has_response = left is not None
         self.sigma = quadratic.problem.sigma if self.has_response else 0.0
-
-    @cached_property
-    def error_square(self) -> Array:
-        """E[eeᵀ]."""
-        return self.quadratic.unrotate(self.A)
-
-    @cached_property
-    def mean_error(self) -> Array:
-        return self.error @ self.quadratic.basis.T
-
-    @cached_property
-    def _unlearnt(self) -> Array:
-        """-Cov(e, β̃)."""
-        basis = self.quadratic.basis
-        return (basis * self.left[..., None, :]) @ self.quadratic.rotated_target_cov @ basis.T
-
-    @cached_property
-    def with_target(self) -> Array:
-        """C = E[eβ̃ᵀ]."""
-        means = self.mean_error[..., :, None] * self.quadratic.target
-        return means - self._unlearnt if self.sigma else means
-
-    @cached_property
-    def with_error(self) -> Array:
-        """E[eβᵀ]."""
-        return self.error_square + self.with_target if self.has_response else self.error_square
-
-    @cached_property
-    def square(self) -> Array:
-        """E[ββᵀ]."""
-        if not self.has_response:
-            return self.error_square
-        return self.with_error + self.with_target.mT + self.quadratic.target_second_moment
+        #: E[eeᵀ], E[eβᵀ] and E[ββᵀ].
+        self.error_square = self.with_error = self.square = quadratic.unrotate(A)
+        if self.has_response:
+            self.mean_error = error @ quadratic.basis.T
+            #: C = E[eβ̃ᵀ].
+            self.with_target = self.mean_error[..., :, None] * quadratic.target
+            if self.sigma:  # -Cov(e, β̃)
+                self._unlearnt = (quadratic.basis * left[..., None, :]) @ quadratic.cov_with_target
+                self.with_target -= self._unlearnt
+            self.with_error = self.error_square + self.with_target
+            self.square = self.with_error + self.with_target.mT + quadratic.target_second_moment
 
     @cached_property
     def spread(self) -> Array:

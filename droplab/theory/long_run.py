@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,8 +94,11 @@ class LongRun:
         """The spectral radius of S_lin: its top eigenvalue, as S_lin keeps matrices positive."""
         if not self.noise:
             return self.mean_rate(alphas) ** 2
-        rate = self._rate_with_momentum if self.optimiser.momentum else self._rate
-        return np.array([rate(alpha) for alpha in track(alphas, "rates")])
+        if self.optimiser.momentum:
+            return np.array([self._rate_with_momentum(alpha) for alpha in track(alphas, "rates")])
+        together = 2**20 // self.rank**4 if self.dense else 1
+        groups = np.split(alphas, range(together, len(alphas), together))
+        return np.concatenate([self._rates(group) for group in track(groups, "rates")])
 
     def settling_steps(self, alphas: Array) -> Array:
         """Roughly how many steps the variance takes to stop changing, or to overflow."""
@@ -110,14 +114,18 @@ class LongRun:
 
     def _noise(self, A: Array) -> Array:
         image = self.noise(self._embed(A))[..., : self.rank, : self.rank] * self.metric
-        if len(self._probes) < 2:  # the solvers' own first matrices serve, at no extra cost
-            self._probes.append(
-                (A.reshape(-1, self.rank**2).copy(), image.reshape(-1, self.rank**2))
-            )
-            _require_self_adjoint(
-                *map(np.vstack, zip(*self._probes, strict=True)), self.curvatures[0]
-            )
+        if not self.dense and len(self._probes) < 2:  # the solvers' first matrices serve for free
+            length = np.linalg.norm(A)
+            self._probes.append((A / length, image / length))
+            inputs, images = np.reshape(self._probes, (-1, 2, A.size)).swapaxes(0, 1)
+            self._require_self_adjoint(inputs @ images.T)
         return image
+
+    def _require_self_adjoint(self, products: Array) -> None:
+        """Given ⟨A, N(B)⟩ for some unit matrices. If N is not, the solvers are quietly wrong."""
+        size = max(self.curvatures[0] ** 2, np.abs(products).max())
+        if np.abs(products - products.T).max() > 1e-6 * size:
+            raise RuntimeError("This noise is not self-adjoint in its metric, as the solvers need.")
 
     def _embed(self, A: Array) -> Array:
         """Undo the metric, and put zeros on the null space."""
@@ -130,6 +138,7 @@ class LongRun:
         """The diagonals of `sums` and `products`, and N's matrix, on packed symmetric matrices."""
         entries = triangle(self.rank)[:2]
         noise = pack(self._noise(symmetric_basis(self.rank)))
+        self._require_self_adjoint(noise)
         return self.sums[entries], self.products[entries], noise
 
     @cached_property
@@ -138,15 +147,16 @@ class LongRun:
         sums, products, noise = self._matrices
         return np.linalg.eigh((diag(products) + noise) / outer(np.sqrt(sums)))
 
-    def _top(self, entrywise: Array, weight: Array, scale: float) -> float:
-        """The top eigenvalue of A ↦ entrywise ⊙ A + weight ⊙ N(weight ⊙ A)."""
+    def _top(self, entrywise: Array, weight: Array, scale: float) -> Any:
+        """The top eigenvalue of A ↦ entrywise ⊙ A + weight ⊙ N(weight ⊙ A); of each, if dense."""
         if not self.dense:
+            entrywise, weight = entrywise.reshape(self.sums.shape), weight.reshape(self.sums.shape)
             return krylov.top_eigenvalue(
                 entrywise, lambda A: weight * self._noise(weight * A), scale
             )
-        entries = triangle(self.rank)[:2]
+        entries = (..., *triangle(self.rank)[:2])
         matrix = diag(entrywise[entries]) + outer(weight[entries]) * self._matrices[2]
-        return float(np.linalg.eigvalsh(matrix)[-1])
+        return np.linalg.eigvalsh(matrix)[..., -1]
 
     def _critical(self) -> float:
         if not self.noise:
@@ -155,15 +165,14 @@ class LongRun:
             return float(1 / self._modes[0][-1])
         return 1 / self._top(self.products / self.sums, self.sums**-0.5, 1 / self.alpha_mean)
 
-    def _rate(self, alpha: float) -> float:
+    def _rates(self, alphas: Array) -> Array:
         """From the top eigenvalue of (S_lin - id)/α, taken over 1 + α‖H‖ so as not to overflow."""
-        size = 1 + alpha * self.curvatures[0]
-        if not np.isfinite(size):
-            return np.inf
-        entrywise = alpha / size * self.products - self.sums / size
-        scale = max(self.curvatures[-1] / size, entrywise.max())
-        slope = self._top(entrywise, np.full_like(entrywise, np.sqrt(alpha / size)), scale)
-        return max(1 + alpha * (size * slope), 0)
+        size = 1 + alphas * self.curvatures[0]
+        share = 1 / (1 / alphas + self.curvatures[0])[:, None, None]
+        entrywise = share * self.products - self.sums / size[:, None, None]
+        scale = max(self.curvatures[-1] / size[0], entrywise.max())
+        slopes = self._top(entrywise, np.sqrt(share) + np.zeros_like(entrywise), scale)
+        return np.maximum(1 + alphas * (size * slopes), 0)
 
     def _rate_with_momentum(self, alpha: float) -> float:
         """The r at which noise comes back as large as it went in, if step t counts r^-t.
@@ -242,12 +251,3 @@ class LongRun:
     ) -> Array:
         entrywise = self.sums - alpha * self.products
         return krylov.solve(entrywise, lambda A: -alpha * self._noise(A), right, enough)
-
-
-def _require_self_adjoint(inputs: Array, images: Array, curvature: float) -> None:
-    """Every solver here would quietly give a wrong answer for a noise that is not."""
-    lengths = np.linalg.norm(inputs, axis=1, keepdims=True)
-    products = (inputs / lengths) @ (images / lengths).T
-    size = max(curvature**2, np.abs(images / lengths).max())
-    if np.abs(products - products.T).max() > 1e-6 * size:
-        raise RuntimeError("This noise is not self-adjoint in its metric, as the solvers require.")

@@ -98,17 +98,20 @@ class March:
 
     def _look(self) -> None:
         """Whether the mean has arrived, and then whether Γ has stopped changing or has died."""
-        size, change = np.abs(self._noise).max(), np.abs(self._noise - self._earlier).max()
-        self._settled = not np.isfinite(size) or (self._arrived and change <= 1e-11 * size)
+        quadratic, size = self.dynamics.quadratic, np.abs(self._noise).max()
+        moving = np.abs(self._mean[: 1 + bool(self.optimiser.momentum), : quadratic.rank])
+        moving[1:] /= quadratic.curvatures[0]  # a velocity is in the units of a gradient
+        self._arrived = bool(moving.max() < 1e-16)
+        steady = np.abs(self._noise - self._earlier).max() <= 1e-12 * size
+        self._settled = not np.isfinite(size) or (self._arrived and steady)
         if self._arrived and size <= 1e-40 * self._loudest:
             self._settled, self._noise = True, self.dynamics.noise.at_target
-        moving = self._mean[: 1 + bool(self.optimiser.momentum), : self.dynamics.quadratic.rank]
-        moving = np.r_[moving[:1], moving[1:] / self.dynamics.quadratic.curvatures[0]]
-        self._arrived = bool(np.abs(moving).max() < 1e-17)
-        self._earlier, self._next_look = self._noise, self.k + max(8, self.k // 8)
+        self._earlier, self._next_look = self._noise, self.k + max(8, self.k // 16)
 
 
 def _carried(carry: Array, cov: Array) -> Array:
+    if len(carry) == 1:
+        return cov * outer(carry[0, 0])
     return np.einsum("dcj,acij->adij", carry, np.einsum("abi,bcij->acij", carry, cov))
 
 

@@ -15,7 +15,9 @@ EPSILON = float(np.finfo(float).eps)
 
 def diagonal(A: Array) -> Array:
     """The diagonal entries, as a view that can be written to."""
-    return np.einsum("...ii->...i", A)
+    view = A.diagonal(0, -2, -1)
+    view.setflags(write=A.flags.writeable)
+    return view
 
 
 def diag(entries: Array) -> Array:

@@ -96,43 +96,42 @@ class Noise:
 
 
 class SharedMask:
-    """The noise of DXᵀ(Y - XDβ), with one mask D for all rows."""
+    """The noise of DXᵀ(Y - XDβ), with one mask D for all rows, times a weight.
+
+    In its own feature's direction, entry j of D multiplies push_j β_j - (Ke)_j, where K = H/p.
+    """
 
     def __init__(self, quadratic: Quadratic, entries: Entries, weight: float = 1.0) -> None:
-        self.quadratic, self.entries, self.weight = quadratic, entries, weight
-        self._squares = diagonal(quadratic.problem.gram)
-        self._off = quadratic.problem.gram - diag(self._squares)
-        self._entrywise = self._off**2 * outer(entries.variance)
+        self.quadratic, p, (v, tilt, leftover) = quadratic, quadratic.p, entries
+        squares = diagonal(quadratic.problem.gram)
+        self._off = quadratic.problem.gram - diag(squares)
+        self._K = quadratic.damped_gram + quadratic.decay / p * np.eye(len(v))
+        self._push, self._v = quadratic.decay / p - tilt * squares, weight * v
+        self._own = self._v * self._push**2 + weight * leftover * squares**2
+        self._entrywise = self._off**2 * np.outer(v, self._v)
+        self._damping = p * p + diag(v)
 
     def __call__(self, iterate: Iterate) -> Array:
         own, total, sandwich, cross = self.terms(
             iterate.error_square, iterate.square, iterate.with_error
         )
-        total = total + sandwich + cross
+        total += sandwich
+        total += cross
         diagonal(total)[...] += own
-        return self.weight * self.quadratic.rotate(total)
+        return self.quadratic.rotate(total)
 
     def terms(self, A: Array, W: Array, Z: Array) -> tuple[Array, Array, Array, Array]:
         """The diagonal of q Diag(G_p A G_p), the two parts of N₀(W), and L(Z), for any mask.
 
         They add up to Γ, in the features' basis, when A = E[eeᵀ], W = E[ββᵀ] and Z = E[eβᵀ].
         """
-        quadratic, off, (v, tilt, leftover) = self.quadratic, self._off, self.entries
-        p, w, K = quadratic.p, diagonal(W), quadratic.damped_gram
-        if quadratic.decay:
-            K = K + quadratic.decay / p * np.eye(len(K))
-        # A mask's entry j multiplies a_j = push_j β_j - (Ke)_j in its own feature's direction.
-        push = quadratic.decay / p - tilt * self._squares
-        lean = np.einsum("ij,...ji->...i", K, Z)
-        own = np.einsum("...ij,ji->...i", K @ A, K) - 2 * push * lean + push**2 * w
-        through = (off * (v * w)[..., None, :]) @ off
-        sandwich = p * p * through
-        diagonal(sandwich)[...] += v * diagonal(through)
-        cross = p * v * (lean - push * w)
+        off, K, v, push, w = self._off, self._K, self._v, self._push, diagonal(W)
+        lean = np.einsum("ji,...ji->...i", K, Z)
+        cross = self.quadratic.p * v * (lean - push * w)
         return (
-            v * own + leftover * self._squares**2 * w,
+            v * (np.vecdot(K @ A, K) - 2 * push * lean) + self._own * w,
             self._entrywise * W,
-            sandwich,
+            self._damping * ((off * (v * w)[..., None, :]) @ off),
             off * (cross[..., :, None] + cross[..., None, :]),
         )
 

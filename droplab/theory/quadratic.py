@@ -54,12 +54,17 @@ class Quadratic:
         spread = self.basis.T @ self.target_spread
         return spread @ spread.T
 
+    @cached_property
+    def cov_with_target(self) -> Array:
+        """Between β̃ in the eigenbasis and β̃ in the features' own."""
+        return self.basis.T @ self.target_cov
+
     @property
     def settled_cov(self) -> Array:
         """The limit of Cov E[β_k | Y]: Cov β̃, less any part in the null space of H."""
         if self.rank == self.problem.d:
             return self.target_cov
-        return self.unrotate(self.rotated_target_cov * outer(self.curvatures > 0))
+        return self.unrotate(self.rotated_target_cov * outer(np.sign(self.curvatures)))
 
     @cached_property
     def target_second_moment(self) -> Array:
@@ -68,4 +73,6 @@ class Quadratic:
 
 
 def _congruent(U: Array, A: Array) -> Array:
+    if A.ndim == 2:
+        return U @ A @ U.T
     return U @ (A.reshape(-1, len(U)) @ U.T).reshape(A.shape)  # one product for a whole stack

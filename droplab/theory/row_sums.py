@@ -65,7 +65,7 @@ class RowSums:
             return (squares * (u @ linear.mT)).mT @ x, (x.T * by_row[..., None, :]) @ x, f @ squares
         flat = self._cube.reshape(len(self._cube), -1)
         scatter = (weights @ flat).reshape(form.shape)
-        if share:
+        if share and self._fourth is not None:
             scatter += share * unpack(pack(form + form.mT) / 2 @ self._fourth, form.shape[-1])
         return (
             (linear[..., None, :] @ self._cube)[..., 0, :-1],

@@ -36,24 +36,24 @@ class Squaring:
         first[:d, :d] = dynamics.first_second_moment
         self.first = np.r_[np.zeros(len(rows)), pack(first), np.arange(moving) < d, 1]
 
-    def variance(self, alpha: float, steps: Integers) -> Array:
+    def variance(self, alphas: Array, steps: Integers) -> Array:
+        """Of the iterate or its average, as (alpha, step, d, d)."""
         optimiser, (full, moving) = self.optimiser, self.bases
-        step, d = optimiser.filter(alpha), len(optimiser.curvatures)
-        whole = np.einsum("iab,ij->aibj", step.shrink, np.eye(d)).reshape(full.shape[1:])
-        part = whole[: moving.shape[1], : moving.shape[1]]
-        shrink = np.zeros((len(self.first),) * 2)
-        first = 0
+        step, d, size = optimiser.filter(alphas), len(optimiser.curvatures), full.shape[1]
+        whole = np.einsum("siab,ij->saibj", step.shrink, np.eye(d)).reshape(-1, size, size)
+        part = whole[:, : moving.shape[1], : moving.shape[1]]
+        shrink, first = np.zeros((len(alphas), len(self.first), len(self.first))), 0
         for block in (_on_moments(whole, full), _on_moments(part, moving), part):
-            first, place = first + len(block), slice(first, first + len(block))
-            shrink[place, place] = block
-        gains = step.gain[self.states[0]] * step.gain[self.states[1]]
-        shrink[: len(full)] -= gains[:, None] * self.forcing
-        cov = unpack(evolve(shrink, self.first[None], steps)[:, 0, : len(full)], len(whole))
+            first, place = first + block.shape[1], slice(first, first + block.shape[1])
+            shrink[:, place, place] = block
+        gains = step.gain[:, self.states[0]] * step.gain[:, self.states[1]]
+        shrink[:, : len(full)] -= gains[..., None] * self.forcing
+        cov = unpack(evolve(shrink, self.first[None], steps)[..., 0, : len(full)], size)
         reported = slice(optimiser.reported * d, (optimiser.reported + 1) * d)
-        return cov[:, reported, reported] / optimiser.count(steps)[:, None, None] ** 2
+        return cov[..., reported, reported] / optimiser.count(steps)[:, None, None] ** 2
 
 
-def _on_moments(shrink: Array, basis: Array) -> Array:
-    """The matrix of A ↦ A - TAT on packed symmetric matrices, for T = I - shrink."""
-    half = shrink @ basis
-    return pack(half + half.mT - half @ shrink.T).T
+def _on_moments(shrinks: Array, basis: Array) -> Array:
+    """The matrix of A ↦ A - TAT on packed symmetric matrices, for each T = I - shrink."""
+    half = shrinks[:, None] @ basis
+    return pack(half + half.mT - half @ shrinks[:, None].mT).mT

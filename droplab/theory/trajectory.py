@@ -37,13 +37,18 @@ def noise_variance(
     squares = np.full(len(alphas), cost <= steps[-1])
     if squares.any() and cost > 100:  # a march may settle long before the last step
         squares = cost < LongRun(dynamics).settling_steps(alphas)
-    squaring = Squaring(dynamics, optimiser) if squares.any() else None
-    for row, alpha, square in zip(variance, track(alphas, "step sizes"), squares, strict=True):
-        if squaring and square:
-            row[:] = squaring.variance(alpha, steps)
-        else:
-            for index, value in enumerate(March(dynamics, optimiser).exactly(alpha, steps)):
-                row[index] = value
+    if squares.any():
+        squaring, rows, size = (
+            Squaring(dynamics, optimiser),
+            np.flatnonzero(squares),
+            stack_size(optimiser),
+        )
+        together = max(1, 2**16 // (size * (size + len(steps))))
+        for group in track(np.split(rows, range(together, len(rows), together)), "step sizes"):
+            variance[group] = squaring.variance(alphas[group], steps)
+    for row in track(np.flatnonzero(~squares), "step sizes"):
+        for slot, value in enumerate(March(dynamics, optimiser).exactly(alphas[row], steps)):
+            variance[row, slot] = value
     return variance
 
 

@@ -50,7 +50,7 @@ def test_marching_and_squaring_agree_out_to_a_billion_steps(training, average):
     dynamics = Dynamics(dl.examples.correlated(30, 4, 0.5), training, 0.7, np.ones(4))
     steps, optimiser = np.array([0, 1, 2, 17, 300, 10**5, 10**9]), dynamics.optimiser(average)
     marched = list(March(dynamics, optimiser).exactly(0.005, steps))
-    squared = Squaring(dynamics, optimiser).variance(0.005, steps)
+    squared = Squaring(dynamics, optimiser).variance(np.array([0.005]), steps)[0]
     for one, other in zip(marched, squared, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-10 * np.abs(other).max() + 1e-300)
 
