@@ -8,8 +8,8 @@ import xarray as xr
 from droplab.problem import Problem
 from droplab.training import Training
 
-#: n log(ratio of two errors) that the best of many fits seldom reaches on pure noise.
-_BEYOND_CHANCE = 6.0
+#: n log(ratio of two errors) that the best of many fits reaches on few tables of pure noise.
+_BEYOND_CHANCE = 10.0
 _SAMPLINGS = {
     "subset": "distinct rows drawn afresh at each step",
     "replace": "rows drawn with replacement",

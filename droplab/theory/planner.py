@@ -78,17 +78,15 @@ class Planner:
         bias = self._bias(np.exp(logs), np.array([steps]))[:, 0]
         trend = logs * (not self.optimiser.average)  # the last iterate's floor goes with α
         found: dict[int, float] = {}
-        waiting = [len(logs) - 30]
-        while waiting:
-            found[waiting[0]] = max(self._variance(np.exp(logs[waiting[0]]), steps), 1e-300)
-            known = sorted(found)
-            level = np.log([found[place] for place in known]) - trend[known]
-            errors = bias + np.exp(np.interp(logs, logs[known], level) + trend)
+        place: int | None = len(logs) - 30
+        while place is not None:
+            found[place] = max(self._variance(np.exp(logs[place]), steps), 1e-300)
+            known = np.array(sorted(found))
+            level = np.log([found[each] for each in known]) - trend[known]
+            variances = np.exp(np.interp(logs, logs[known], level) + trend)
+            errors = bias + variances
             best = int(np.argmin(errors))
-            # The curve is trusted only between near neighbours.
-            sides = (best - 7, best + 7) if self.dynamics.noise else ()
-            unseen = [s for s in np.clip(sides, 0, len(logs) - 1) if np.abs(s - known).min() > 6]
-            waiting = unseen if best in found else [best]
+            place = _doubtful(variances / errors[best], known, best) if best in found else best
         return Plan(float(np.exp(logs[best])), steps, bias[best] + found[best])
 
     def checked(self, plan: Plan) -> Plan:
@@ -162,6 +160,17 @@ class Planner:
                 break
             before = k, variance
         return NO_PLAN
+
+
+def _doubtful(shares: Array, known: Integers, best: int) -> int | None:
+    """A place beside the best where the curve is no guide, as it runs far or steeply from there."""
+    for side, edge in ((-1, 0), (1, len(shares) - 1)):
+        beyond = known[side * (known - best) > 0][::side]
+        gap = abs(beyond[0] - best) if beyond.size else 2 * abs(edge - best)
+        steep = not beyond.size or abs(shares[beyond[0]] - shares[best]) > 0.25
+        if gap > 12 or (gap > 1 and steep):
+            return int(best + side * min(gap // 2, 8))
+    return None
 
 
 def _between(first: int, last: int, count: int = 33) -> Integers:

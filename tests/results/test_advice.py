@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import scipy.stats
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import RidgeCV
 
 import droplab as dl
@@ -9,6 +11,12 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def noisy(n=30, d=6, correlation=0.8, sigma=4):
     return dl.examples.correlated(n, d, correlation, sigma=sigma, observed=True)
+
+
+def pilot(**options):
+    return dl.Problem.from_table(
+        load_diabetes(as_frame=True, scaled=False).frame[:40], "target", **options
+    )
 
 
 def excess_error(problem, p, alpha, steps, **options):
@@ -50,22 +58,114 @@ def test_following_it_in_a_simulation():
     assert 0.8 < errors.mean() < 1 + 4 * errors.std() / np.sqrt(len(errors))
 
 
-def test_following_it_in_pytorch():
+@pytest.mark.parametrize("standardize", [False, True])
+def test_following_it_in_pytorch(standardize):
     torch = pytest.importorskip("torch")
     torch.manual_seed(0)
-    problem, chains = noisy(), 1000
-    advice = dl.advise(problem, tolerance=1e-2)
-    X, y = torch.tensor(problem.X).expand(chains, -1, -1), torch.tensor(problem.y)
-    weights = torch.zeros(chains, problem.d, 1, dtype=torch.float64, requires_grad=True)
+    problem, chains, batch = pilot(intercept="bias", standardize=standardize), 400, 8
+    advice = dl.advise(problem, optimizer=dl.SGD(batch, momentum=0.9), steps=200)
+    X, y = torch.tensor(problem.X[:, :-1]), torch.tensor(problem.y)
+    # One output for each chain, each shown rows and masks of its own.
+    layer = torch.nn.Linear(problem.d - 1, chains, dtype=torch.float64)
+    for parameter in layer.parameters():
+        torch.nn.init.zeros_(parameter)
     dropout = torch.nn.Dropout(advice.rate.item())
-    optimiser = torch.optim.SGD([weights], lr=advice.lr.item())
+    optimiser = torch.optim.SGD(layer.parameters(), lr=advice.lr.item(), momentum=0.9)
     for _ in range(advice.steps.item()):
+        rows = torch.rand(chains, problem.n).argsort(dim=1)[:, :batch]
+        predictions = (
+            torch.einsum("cbj,cj->cb", dropout(X[rows]), layer.weight) + layer.bias[:, None]
+        )
         optimiser.zero_grad()
-        (((dropout(X) @ weights)[..., 0] - y) ** 2).mean(dim=1).sum().backward()
+        ((predictions - y[rows]) ** 2).mean(dim=1).sum().backward()
         optimiser.step()
-    misses = weights.detach().numpy()[..., 0] - dl.estimators(problem, advice.p).weights.values
-    errors = ((misses @ problem.X.T) ** 2).mean(axis=1) / (1e-2 * advice.loo_error.item())
-    assert 0.8 < errors.mean() < 1 + 4 * errors.std() / np.sqrt(chains)
+    target = problem.X @ dl.estimators(problem, advice.p).weights.values
+    errors = ((layer(X).detach().numpy() - target[:, None]) ** 2).mean(axis=0)
+    assert abs(errors.mean() - advice.excess_error) < 4 * errors.std() / np.sqrt(chains)
+
+
+@pytest.mark.parametrize("steps", [2, 20, 300])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"optimizer": dl.SGD(16)},
+        {"optimizer": dl.SGD(4, 0.9, 0.01), "masks": scipy.stats.norm(), "scheme": "shared"},
+        {"optimizer": dl.SGD(8, schedule=lambda k: 0.99**k)},
+    ],
+    ids=["batches", "momentum", "schedule"],
+)
+@pytest.mark.parametrize(
+    ("problem", "p"), [(noisy(d=3), 0.8), (noisy(100, 4, 0.5, 1e-3), 1)], ids=repr
+)
+def test_a_budget_gets_the_least_error_and_is_told_it(problem, p, options, steps):
+    options = {"scheme": "per_row", **options}
+    advice = dl.advise(problem, p=p, steps=steps, **options)
+    alpha, error = advice.alpha.item(), advice.excess_error.item()
+    assert (advice.p, advice.steps) == (p, steps) and advice.lr < advice.lr_critical
+    assert error == pytest.approx(excess_error(problem, p, alpha, [steps], **options).item())
+    rivals = alpha * np.array([0.3, 0.8, 0.93, 1.07, 1.25, 3])
+    rivals = rivals[rivals < 0.99 * alpha * (advice.lr_critical / advice.lr).item()]
+    assert error < 1.03 * excess_error(problem, p, rivals, [steps], **options).min()
+    if advice.averaging_helps:
+        averaged = excess_error(problem, p, advice.average_alpha, [steps], average=True, **options)
+        assert advice.average_excess_error == pytest.approx(averaged.item()) and averaged < error
+
+
+@pytest.mark.parametrize("problem", [noisy(), noisy(60, 45, 0.6, 3)], ids=repr)
+def test_a_tolerance_is_met_with_batches_and_momentum(problem):
+    options = {"scheme": "per_row", "optimizer": dl.SGD(16, 0.9)}
+    advice = dl.advise(problem, tolerance=0.02, **options)
+    reached = excess_error(problem, advice.p.item(), advice.alpha, [advice.steps], **options).item()
+    assert advice.excess_error == pytest.approx(reached) and reached <= 0.02 * advice.loo_error
+    critical = dl.stability(problem, advice.p, **options).alpha_critical
+    assert advice.lr_critical == pytest.approx(dl.to_framework(advice.p, critical, problem.n)[1])
+    for assumption in ("no scaling", "no bias", "batches of 16 distinct rows", "momentum 0.9"):
+        assert assumption in advice.summary
+
+
+def test_the_rivals_are_scikit_learns_ridge_and_the_mean():
+    problem = pilot(intercept="bias", standardize=False)
+    advice, X, y = dl.advise(problem, steps=10), problem.X[:, :-1], problem.y
+    ridge = RidgeCV(np.geomspace(1e-3, 1e6, 900)).fit(X, y)
+    assert advice.weight_decay_loo_error == pytest.approx(-ridge.best_score_, rel=1e-4)
+    assert problem.n * advice.best_weight_decay / 2 == pytest.approx(ridge.alpha_, rel=0.05)
+    misses = [y[row] - np.delete(y, row).mean() for row in range(len(y))]
+    assert advice.mean_loo_error == pytest.approx(np.mean(np.square(misses)))
+    assert advice.loo_error < advice.weight_decay_loo_error
+    assert "sparing the bias) does worse" in advice.summary
+
+
+def test_p_is_chosen_for_the_weight_decay_in_use():
+    problem, sgd, ps = pilot(), dl.SGD(weight_decay=0.2), np.arange(50, 101) / 100
+    errors = dl.cross_validate(problem, ps, optimizer=sgd).loo_error
+    advice = dl.advise(problem, optimizer=sgd, steps=10)
+    assert advice.loo_error <= errors.min() and advice.p > dl.advise(problem, steps=10).p
+
+
+def test_a_p_of_the_callers_is_judged_too():
+    advice = dl.advise(dl.examples.diabetes(), p=0.3, steps=10)
+    assert advice.rate == 0.7 and not advice.dropout_helps and "does better" in advice.summary
+    with pytest.warns(UserWarning, match="rank 6"):
+        assert "interpolates" in dl.advise(noisy(6, 9, 0.9, 2), p=1).summary
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (50, 3), (200, 10)])
+def test_pure_noise_is_called_noise_even_if_it_was_centred_beforehand(shape):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    proper = dl.advise(dl.Problem(X, y, intercept="centre"))
+    with pytest.warns(UserWarning, match='intercept="centre"'):
+        advice = dl.advise(dl.Problem(X - X.mean(axis=0), y - y.mean()))
+    assert advice.loo_error == pytest.approx(proper.loo_error.item())
+    assert "Nothing here predicts better than the mean" in advice.summary
+    assert "take 0 steps" not in advice.summary
+
+
+def test_a_missing_intercept_is_pointed_out():
+    X, y = noisy().X, noisy().y
+    for problem in (dl.Problem(X, y + 100), dl.Problem(np.c_[X, np.ones(30)], y)):
+        with pytest.warns(UserWarning, match="intercept="):
+            assert "intercept=" in dl.advise(problem, steps=10).summary
 
 
 @pytest.mark.parametrize("sigma", [1e-4, 0])
@@ -87,7 +187,18 @@ def test_a_response_of_zeros_needs_no_steps():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"scheme": "simplified"}, "no p to choose"), ({"tolerance": 0}, "tolerance=0")],
+    [
+        ({"scheme": "simplified"}, "no p to choose"),
+        ({"tolerance": 0}, "tolerance=0"),
+        ({"optimizer": dl.SGD([4, 8])}, "one training loop"),
+        ({"optimizer": dl.SGD(4, sampling="epochs")}, "no exact theory"),
+        ({"optimizer": dl.SGD(schedule=abs)}, "needs a budget"),
+        ({"optimizer": dl.SGD(schedule=abs), "steps": 1}, "nothing would be learnt"),
+        ({"optimizer": dl.SGD(schedule=abs), "steps": 10**7}, "at most 1,000,000"),
+        ({"steps": 0}, "budget"),
+        ({"steps": [5, 6]}, "one number"),
+        ({"p": [0.3, 0.8]}, "one number"),
+    ],
 )
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):

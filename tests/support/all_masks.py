@@ -99,8 +99,8 @@ class AllMasks:
         return [np.array(column) for column in zip(*found, strict=True)]
 
     def linear_part(self, alpha):
-        """S_lin as a matrix, on the second moments of the error and the velocity."""
-        size = 2 * self.problem.d
+        """S_lin as a matrix, on the second moments of the error and of any velocity."""
+        size = self.problem.d * (2 if self.sgd.momentum else 1)
         moving = self.step(alpha)[:, :size, :size]
         return np.einsum("m,mij,mkl->ikjl", self.weights, moving, moving).reshape(size**2, -1)
 
@@ -110,10 +110,10 @@ class AllMasks:
     def excess(self, alpha):
         (n, d), y = self.problem.X.shape, self.problem.mean_response
         kick = self.pull - self.hessian @ self.to_target
-        kick = np.concatenate([alpha * kick, kick], axis=1)
+        kick = np.concatenate([alpha * kick, kick], axis=1) if self.sgd.momentum else alpha * kick
         source = self.mean(kick @ (np.outer(y, y) + self.problem.sigma**2 * np.eye(n)) @ kick.mT)
-        solution = np.linalg.solve(np.eye(4 * d * d) - self.linear_part(alpha), source.ravel())
-        return solution.reshape(2 * d, 2 * d)[:d, :d]
+        solution = np.linalg.solve(np.eye(source.size) - self.linear_part(alpha), source.ravel())
+        return solution.reshape(source.shape)[:d, :d]
 
 
 def close(actual, expected, tolerance=1e-10):
