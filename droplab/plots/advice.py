@@ -1,16 +1,20 @@
-"""The advice for a table: why this keep probability, and why this step size."""
+"""The advice for a table: why this keep probability, and how safe this learning rate is."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
 
+from droplab.frameworks import to_framework
 from droplab.plots import marks as m
-from droplab.plots.mask_averages import draw_weights
 from droplab.plots.plot import Plot, Values, span
-from droplab.plots.step_sizes import draw_phases
+from droplab.plots.style import COLORS
+from droplab.plots.view import plain_ticks
 
 _NEAR_ONE = 1e-5  # gives p = 1 a place on an axis of log-odds
 _P = "keep probability $p$"
+_NAMED = (("amber", "-"), ("average", "--"), ("simplified", "-."))  # the largest weights' lines
+_LETTERS = 24  # in a line of a legend
 
 
 def _log_odds(p: Any) -> Any:
@@ -24,38 +28,78 @@ def _probability(log_odds: Any) -> Any:
 
 class Advice(Plot):
     panels = (
-        ("The advised $p$ predicts best", _P, "leave-one-out error"),
-        ("Lower $p$ shrinks the weights", _P, "weight, per s.d. of the feature"),
-        ("The advised step size is stable", _P, r"step size $\alpha$"),
+        ("Prediction error", _P, "leave-one-out error"),
+        ("Weights", _P, "weight, per s.d. of the feature"),
+        ("Stable learning rates", _P, "learning rate"),
     )
-    alt = "Leave-one-out error, weights and regimes against keep probability, with the advice."
-    height = 4.6
-    legend_columns = (1, 1, 2)
+    alt = "Leave-one-out error, weights and stable learning rates against keep probability."
+    height = 4.7
+    legend_columns = (1, 1, 1)
 
     def frame(self, v: Values, *axes: Any) -> None:
-        errors, weights, diagram = axes
-        draw_phases(diagram, v)
-        diagram.set_ylim(bottom=min(diagram.get_ylim()[0], v.alpha / 5))
         for ax in axes:
             ax.set_xscale("function", functions=(_log_odds, _probability))
             ax.set_xticks([0.01, 0.5, 0.99, 1], ["0.01", "0.5", "0.99", "1"])
             ax.set_xlim(v.p_grid[0], 1)
-        errors.set_ylim(span(v.loo_path.clip(max=1.5 * v.loo_path[0])))
-        usual = v.weights_path[v.p_grid <= max(v.p, 0.999)]
-        weights.set_ylim(span(np.r_[0, usual.ravel()], 0.15))
-        m.line(errors, v.p_grid, v.loo_path, "theory")
-        m.level(errors, v.ols_loo_error, "ols", "least squares" * bool(v.ols_loo_error >= 0))
-        draw_weights(weights, v, np.argsort(-np.abs(v.weights))[:3])
-        m.point(errors, v.p, v.loo_error, "truth", "advised", clip_on=False)
-        m.point(diagram, v.p, v.alpha, "truth", clip_on=False)
+        _errors(axes[0], v)
+        _weights(axes[1], v)
+        _learning_rates(axes[2], v)
+        for ax in axes[:2]:
+            plain_ticks(ax.yaxis)
 
     def draw(self, v: Values, *axes: Any) -> None:
-        m.point(axes[0], v.other_p, v.other_loo_error, "iterates", "to compare", clip_on=False)
+        ring = {"mfc": "none", "mec": COLORS["iterates"], "mew": 2, "ms": 10, "clip_on": False}
+        m.point(axes[0], v.other_p, v.other_loo_error, "iterates", "to compare", **ring)
         for ax in axes:
             m.upright(ax, v.other_p, "iterates", zorder=2)
+
+    def legend(self) -> None:
+        super().legend()
+        for text in self.axes[1].get_legend().get_texts():
+            text.set_parse_math(False)  # a column's name is no formula
 
     def describe(self, v: Values) -> str:
         if np.isnan(v.other_loo_error):
             return v.summary
         other = f"With p = {v.other_p:g}, the leave-one-out error would be {v.other_loo_error:.4g}."
         return f"{v.summary} {other}"
+
+
+def _errors(ax: Any, v: Values) -> None:
+    rivals = [v.mean_loo_error, v.weight_decay_loo_error]
+    ax.set_ylim(span(np.r_[v.loo_path.clip(max=1.5 * v.mean_loo_error), v.loo_error, rivals]))
+    m.line(ax, v.p_grid, v.loo_path, "theory", "dropout")
+    m.level(ax, v.mean_loo_error, "muted", "predicting the mean")
+    if v.ols_loo_error < ax.get_ylim()[1]:
+        m.level(ax, v.ols_loo_error, "ols", "least squares")
+    m.level(ax, v.weight_decay_loo_error, "ridge", "best weight decay", ls="--")
+    m.point(ax, v.p, v.loo_error, "truth", "advised", clip_on=False)
+
+
+def _weights(ax: Any, v: Values) -> None:
+    varies = v.spread > 0  # a bias does not
+    names, paths = v.feature[varies], (v.weights_path * v.spread)[:, varies]
+    advised = (v.weights * v.spread)[varies]
+    ax.set_ylim(span(np.r_[0, paths[v.p_grid <= max(v.p, 0.999)].ravel()], 0.15))
+    m.threads(ax, v.p_grid, paths, "muted", alpha=0.6 if len(names) < 50 else 0.15)
+    largest = np.argsort(-np.abs(advised))[: len(_NAMED)]
+    for rank, (j, (role, dashes)) in enumerate(zip(largest, _NAMED, strict=False), 1):
+        m.line(ax, v.p_grid, paths[:, j], role, f"{rank}. {_wrapped(str(names[j]))}", ls=dashes)
+        m.dots(ax, v.p, advised[j], role, ms=7, zorder=5, clip_on=False)
+
+
+def _wrapped(name: str) -> str:
+    """In at most four lines, of which a very long name gives two to each end."""
+    lines = textwrap.wrap(name, _LETTERS)
+    return "\n".join(lines if len(lines) <= 4 else [lines[0], f"{lines[1]} …", *lines[-2:]])
+
+
+def _learning_rates(ax: Any, v: Values) -> None:
+    critical = v.thresholds[list(v.threshold).index("alpha_critical")]
+    _, edge = to_framework(v.p_map, critical, v.n)
+    ax.set(yscale="log", ylim=(min(edge.min(), v.lr) / 4, 8 * edge.max()))
+    ax.minorticks_off()
+    top = ax.get_ylim()[1]
+    ax.fill_between(v.p_map, edge, top, color=COLORS["bound"], alpha=0.15, lw=0, label="diverges")
+    m.line(ax, v.p_map, edge, "theory", "largest stable")
+    m.point(ax, v.p, v.lr, "truth", "advised", clip_on=False)

@@ -12,7 +12,9 @@ _LETTERS_PER_INCH = 14
 
 def save_with_footer(figure: Figure, footer: str, path: Any, format: str | None) -> None:
     """The saved page grows to hold the footer. The figure itself is left as it was."""
-    lines = textwrap.fill(footer, int(_LETTERS_PER_INCH * figure.get_figwidth()))
+    unbroken = footer.replace(" = ", "\N{NBSP}=\N{NBSP}")
+    lines = textwrap.fill(unbroken, int(_LETTERS_PER_INCH * figure.get_figwidth()))
+    lines = lines.replace("\N{NBSP}", " ")
     text = figure.text(0.015, 0, lines, va="top", size=9, color=INK, parse_math=False)
     canvas: Any = figure.canvas
     pixels = canvas.copy_from_bbox(figure.bbox)

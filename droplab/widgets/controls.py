@@ -45,7 +45,9 @@ def checked(controls: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[st
     for name, value in settings.items():
         control = choose("control", name, controls)
         if isinstance(control, w.Dropdown):
-            choose(name, value, dict.fromkeys(values_of(control)))
+            if value not in values_of(control):
+                listed = ", ".join(map(repr, values_of(control)))
+                raise ValueError(f"{name}={value!r} is unknown; choose from {listed}.")
         elif isinstance(control.value, int):
             result[name] = int(one_number(name, whole_numbers(name, value, "a count")))
         elif isinstance(control.value, float):
@@ -97,8 +99,9 @@ def row(*children: w.Widget) -> w.Box:
 
 
 def paragraph(text: str, role: str = "status") -> str:
-    color = "var(--jp-error-color1, #c00)" if role == "alert" else "inherit"
-    style = f"line-height:1.45; margin:4px 0; white-space:pre-wrap; color:{color}"
+    style = "line-height:1.45; margin:4px 0; white-space:pre-wrap; overflow-wrap:anywhere"
+    if role == "alert":
+        style += "; padding:6px 10px; border:2px solid; color:var(--jp-error-color1, #c00)"
     return f'<p role="{role}" style="{style}">{escape(text)}</p>' if text else ""
 
 

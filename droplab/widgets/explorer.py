@@ -108,10 +108,14 @@ class Explorer(w.VBox):
         """Move controls and redraw. If that raises, the explorer stays as it was."""
         self._show(self.settings | c.checked(self.controls, settings))
 
-    def give(self, fixed: Mapping[str, Any], stated: Mapping[str, str] = {}) -> None:
-        """Change inputs that have no control here. A saved figure lists `stated` as its setting."""
+    def give(self, fixed: Mapping[str, Any]) -> None:
+        """Change inputs that have no control here. If that raises, the explorer stays as it was."""
         self._show(self.settings, refit=True, fixed=self._fixed | dict(fixed))
-        self._given = dict(stated)
+
+    def describe_inputs(self, stated: Mapping[str, str], code: Mapping[str, str]) -> None:
+        """Say what a saved figure is to state of such inputs, and what code makes them."""
+        self._given, self._recipe.spelled = dict(stated), dict(code)
+        self._list_code()
 
     def preset(self, name: str) -> None:
         """Go to one of the `presets`, and fit the axes. Menus that it does not name stay."""
@@ -148,8 +152,10 @@ class Explorer(w.VBox):
             self.controls[name].description or name: c.brief(value)
             for name, value in self.settings.items()
         }
-        setting = ", ".join(f"{key} = {text}" for key, text in (self._given | labelled).items())
-        return f"{self._fixed['problem']}: {setting}" if "problem" in self._fixed else setting
+        given = self._given or {
+            name: repr(v) for name, v in self._fixed.items() if name == "problem"
+        }
+        return ", ".join(f"{label} = {text}" for label, text in (given | labelled).items())
 
     def _jump(self, settings: dict[str, Any]) -> None:
         for clock in self._play:

@@ -47,6 +47,8 @@ def call(function: Callable[..., Any], known: Collection[str]) -> str:
 def assignment(name: str, value: Any) -> str:
     if isinstance(value, dl.Problem):
         return _problem(name, value)
+    if isinstance(value, pd.DataFrame):
+        return f"{name} = pd.DataFrame({value.values.tolist()}, columns={list(value)})"
     if isinstance(value, np.ndarray):
         return f"{name} = np.array({value.tolist()})"
     if isinstance(value, LITERALS):
@@ -95,8 +97,8 @@ def _problem(name: str, problem: dl.Problem) -> str:
             f"assert zlib.crc32({name}.X.tobytes() + {name}.mean_response.tobytes()) == "
             f'{_checksum(problem)}, "not the explorer\'s problem"'
         )
-    design = design_of(problem)
-    lines = [f"design = pd.DataFrame({design.values.tolist()}, columns={list(design)})"]
+    design = pd.DataFrame(problem.x_offset + problem.x_scale * problem.X, columns=problem.features)
+    lines = [assignment("design", design.iloc[:, : problem.d - problem.has_bias])]
     intercept = "centre" if problem.centred else "bias" if problem.has_bias else None
     if problem.y is None:
         truth = np.asarray(problem.beta_star).tolist()
@@ -109,12 +111,6 @@ def _problem(name: str, problem: dl.Problem) -> str:
         choices = f"{problem.target!r}, features=list(design), intercept={intercept!r}"
         making = f"dl.Problem.from_table(table, {choices})"
     return "\n".join([*lines, f"{name} = {making}"])
-
-
-def design_of(problem: dl.Problem) -> pd.DataFrame:
-    """The features in their own units, without a bias's column of ones."""
-    design = pd.DataFrame(problem.x_offset + problem.x_scale * problem.X, columns=problem.features)
-    return design.iloc[:, : problem.d - problem.has_bias]
 
 
 def _checksum(problem: dl.Problem) -> int:

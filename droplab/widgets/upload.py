@@ -1,269 +1,289 @@
 """The explorer of chapter 09: from a reader's file to advice."""
 
-import io
+import warnings
 from collections.abc import Mapping
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 import ipywidgets as w
-import numpy as np
+import xarray as xr
 
 import droplab as dl
 from droplab import tables
 from droplab.arguments import choose
 from droplab.plots.advice import Advice
+from droplab.plots.style import BookFigure
 from droplab.widgets import controls as c
+from droplab.widgets.advice_recipe import STEPS
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.file_button import FileButton
 from droplab.widgets.recipe import Recipe
-from droplab.widgets.snippets import snippets
-from droplab.widgets.step_sizes import phase_diagram
+from droplab.widgets.snippets import LIBRARIES, snippets
+from droplab.widgets.table_choice import Source, TableChoice
+from droplab.widgets.table_menus import FAULTS, TableMenus
 
-_ADVICE = """
-    problem = dl.Problem.from_table(table, target, features=features, missing=missing)
-    advice = dl.advise(problem, scheme=scheme)
-    p = advice.p.item()
-    odds = np.geomspace(min(0.01, p / 2), 1e4, 25 if problem.d > 40 else 73)
-    p_grid = np.unique([*odds / (1 + odds), p, 1])
-    p_map = np.r_[(odds / (1 + odds))[:: 6 if problem.d > 40 else 3], 1]
-    errors = dl.cross_validate(problem, p_grid).loo_error.rename(p="p_grid")
-"""
-_TOGETHER = """
-    path = dl.estimators(problem, p_grid).weights.rename(p="p_grid")
-    fit = dl.estimators(problem, p).drop_vars("beta_tilde_cov").assign(weights_path=path)
-    found = advice.assign(**fit, **phases, loo_path=errors).assign_attrs(
-        target=problem.target, notes=" ".join(problem.notes)
-    )
-    other = dl.cross_validate(problem, other_p).loo_error.rename(p="other_p")
-    dataset = found.assign(other_loo_error=other)
-"""
-_DIABETES = """from sklearn.datasets import load_diabetes
-table = load_diabetes(as_frame=True, scaled=False).frame"""
-_FROM_PROBLEM = """import pandas as pd
-# `problem` is the one that you gave the explorer.
-table = pd.DataFrame(problem.x_offset + problem.x_scale * problem.X, columns=problem.features)
-table.insert(problem.d, problem.target, problem.y_offset + problem.y, allow_duplicates=True)"""
-#: What reading or fitting a faulty table raises.
-_FAULTS = (ValueError, TypeError, RuntimeError)
+_TRAINING = {"scheme": "per_row", "batch": 32, "momentum": 0.9, "steps": 1000}
+_PRESETS: dict[str, dict[str, Any]] = {
+    "Full batch, no momentum": {"batch": None, "momentum": 0.0},
+    "Shared masks": {"scheme": "shared"},
+    "Rate 0.6": {"other_p": 0.4},
+}
+_OF_TABLE = [field.name for field in fields(TableChoice)][1:]
+_ALARMING_LOSS = 0.25  # of the rows
+#: A table, and how it is to be trained.
+Request = tuple[TableChoice, dict[str, Any]]
 
 
-class Source:
-    """A table, the code that reads it, and the columns that could be its response."""
+class YourData(w.VBox):
+    """Menus for a table and its training, above an :class:`Explorer` of the advice for them.
 
-    def __init__(self, name: str, table: Any, code: str) -> None:
-        self.name, self.table, self.code = name, tables.read(table), code
-        self.responses = tuple(tables.numeric_columns(self.table))
-        if not self.responses:
-            raise ValueError("No column holds numbers that vary, so there is no response.")
-
-    def others(self, target: str) -> tuple[str, ...]:
-        return tuple(name for name in self.table if name != target)
-
-    def usable(self, target: str) -> tuple[str, ...]:
-        left_out = tables.left_out(self.table, target)
-        return tuple(name for name in self.others(target) if name not in left_out)
-
-    def first_choice(self) -> dict[str, Any]:
-        """The last column of numbers that is no yes-or-no flag, explained by all the others."""
-        target = max(self.responses[::-1], key=lambda name: self.table[name].nunique() > 2)
-        return {"target": target, "features": self.usable(target)}
-
-
-class YourData(Explorer):
-    """An explorer whose table can change. `message` says what is wrong with the last request."""
+    The menus show what was last asked for. If that failed, `message` says why, and all else is
+    the last advice that worked.
+    """
 
     message = ""
-    children: tuple[w.Widget, ...]
 
-    def __init__(self, problem: dl.Problem | None, initial: Mapping[str, Any]) -> None:
-        self._source = self._shown = self._first_source = (
-            _diabetes() if problem is None else _table_of(problem)
+    def __init__(self, table: TableChoice, initial: Mapping[str, Any]) -> None:
+        self._menus, self._moving = TableMenus(), False
+        slider = {"other_p": c.slider("compare with p", [k / 20 for k in range(1, 21)], 0.8)}
+        self.controls, self.presets = self._menus.controls | slider, dict(_PRESETS)
+        self._asked: Request = table, _TRAINING
+        self._first = self._request(initial)
+        compared = {name: initial[name] for name in slider if name in initial}
+        inputs = self._inputs(self._first)
+        self._explorer = Explorer(Advice, Recipe(STEPS), slider, inputs, {}, compared)
+        self._first_p = self._explorer.settings["other_p"]
+
+        self._alert, self._notes = w.HTML(), w.HTML()
+        self._paste = w.Tab([w.HTML() for _ in LIBRARIES], titles=LIBRARIES)
+        self._back = c.button("Go back to the earlier advice", lambda: self._try(self._advised))
+        self.upload = FileButton(self._take, lambda name, why: self._report(f"{name}: {why}"))
+        sources = c.row(
+            self.upload,
+            w.HTML(f"CSV or Excel, up to {self.upload.limit / 10**6:g} MB"),
+            self._menus.switch,
+            c.button("Use the diabetes data", lambda: self._use(Source.of_diabetes())),
         )
-        self._alert, self._notes, self._paste = w.HTML(), w.HTML(), w.HTML()
-        first = self._source.first_choice()
-        masks = {"one per row (PyTorch, Keras)": "per_row", "shared (the paper)": "shared"}
-        controls = {
-            "target": c.menu("response", [first["target"]], first["target"]),
-            "missing": c.menu("missing values", {"drop rows": "drop", "refuse": "raise"}, "drop"),
-            "scheme": c.menu("masks", masks, "per_row"),
-            "other_p": c.slider("compare with p", [k / 20 for k in range(1, 21)], 0.8),
-            "features": w.SelectMultiple(rows=6, **c.labelled("features")),
-        }
-        controls["features"].tooltip = "Ctrl-click, or Ctrl and an arrow key and then Space"
-        self.controls, self._moving = controls, False
-        self._place(first)
-        if initial.get("target") in self._source.responses:
-            initial = {"features": self._source.usable(initial["target"]), **initial}
-        presets: dict[str, Any] = {
-            "Shared masks": {"scheme": "shared"},
-            "Rate 0.6": {"other_p": 0.4},
-        }
-        super().__init__(
-            Advice,
-            Recipe(_ADVICE, {"phases": phase_diagram}, _TOGETHER),
-            controls,
-            {},
-            presets,
-            initial,
+        self.shortcuts = c.row(
+            *(c.button(name, partial(self._press, name)) for name in self.presets),
+            c.button("Reset", self.reset, icon="undo"),
         )
-        self.upload = FileButton(self.load, lambda name, why: self._report(f"{name}: {why}"))
-        limit = w.HTML(f"up to {self.upload.limit / 10**6:g} MB")
-        sources = c.row(self.upload, limit, c.button("Use the diabetes data", self._use_diabetes))
-        *singles, features = controls.values()
-        choices = c.row(w.VBox(singles, layout={"max_width": "100%"}), features)
-        self.tools.children = (
-            *self.tools.children[:-1],
-            c.button("Save netCDF", partial(self.offer, "nc")),
-            self.tools.children[-1],
-        )
-        self.children = (
-            sources,
-            self._alert,
-            choices,
-            self._notes,
-            *self.children[1:],
-            self._paste,
-        )
+        self.shortcuts.add_class("droplab-shortcuts")
+        self.tools = self._explorer.tools
+        netcdf = c.button("Save netCDF", partial(self._explorer.offer, "nc"))
+        self.tools.children = (*self.tools.children[:-1], netcdf, self.tools.children[-1])
+        compare, _, *picture, minder = self._explorer.children
+        self._advice = w.VBox([self._notes, compare, *picture, self._paste])
+        parts = (sources, self._alert, self._back, self._menus.box, self.shortcuts, self._advice)
+        super().__init__([*parts, minder], layout={"max_width": c.WIDTH})
+        self.add_class("droplab-explorer").add_class("droplab-your-data")
+        self._accept(self._first)
+        for name, control in self._menus.controls.items():
+            control.observe(partial(self._moved, name), "value")
 
     @property
     def problem(self) -> dl.Problem:
-        """The problem that the advice is for."""
-        return self._recipe.names["problem"]
+        """The problem that the advice is for, which the other explorers take too."""
+        return self._advised[0].problem
+
+    @property
+    def dataset(self) -> xr.Dataset:
+        """All of :func:`droplab.advise`, and the curves in the picture."""
+        return self._explorer.dataset
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the advice is for."""
+        table, training = self._advised
+        chosen = {name: getattr(table, name) for name in _OF_TABLE}
+        columns = {"target": table.response, "features": table.used}
+        return chosen | columns | training | self._explorer.settings
+
+    @property
+    def sentence(self) -> str:
+        """The advice in words."""
+        return self._explorer.sentence
+
+    @property
+    def figure(self) -> BookFigure:
+        """The matplotlib figure behind the picture."""
+        return self._explorer.figure
+
+    @property
+    def code(self) -> str:
+        """A script that makes `dataset` from the file."""
+        return self._explorer.code
 
     @property
     def snippets(self) -> dict[str, str]:
-        """The advice as code for PyTorch, Keras and scikit-learn."""
-        return snippets(self.dataset)
+        """Scripts for PyTorch, Keras and scikit-learn that go from the file to `weights`."""
+        table, training = self._advised
+        return snippets(table, self.dataset, training["batch"], training["momentum"])
 
     def load(self, name: str, content: bytes) -> None:
         """Take a file's bytes, as an upload does. A bad file only sets `message`."""
-        try:
-            self._use(Source(name, io.BytesIO(content), f"table = {name!r}"))
-        except _FAULTS as error:
-            self._report(f"{name}: {error}")
-
-    def preset(self, name: str) -> None:
-        self.set(**choose("preset", name, self.presets))
-
-    def fit_axes(self) -> None:
-        self._source = self._shown
-        super().fit_axes()
-
-    def reset(self) -> None:
-        self._source = self._first_source
-        self._show(self._first)
+        self.upload.hand_over(name, content)
 
     def set(self, **settings: Any) -> None:
-        # From the controls, which may be ahead of the picture while a table is being mended.
-        wanted = {name: control.value for name, control in self.controls.items()}
-        if settings.keys() == {"other_p"}:  # a move on the picture, so back to the pictured table
-            self._source, wanted = self._shown, dict(self.settings)
-        wanted |= self._checked(settings)
-        if "target" in settings and "features" not in settings:
-            kept = {*wanted["features"], self._response}
-            wanted["features"] = tuple(
-                n for n in self._source.others(wanted["target"]) if n in kept
-            )
-            self._place(wanted)
-        self._show(wanted)
+        """Change settings and advise again. If that raises, the explorer stays as it was."""
+        if settings.keys() - {"other_p"}:
+            self._advise(self._request(settings))
+        if "other_p" in settings:
+            self._explorer.set(other_p=settings["other_p"])
 
-    def _checked(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        checked = c.checked(self.controls, settings)
-        if "features" in checked:
-            names = np.atleast_1d(checked["features"]).tolist()
-            columns = {name: name for name in self._source.table}
-            checked["features"] = tuple(choose("features", name, columns) for name in names)
-        return checked
+    def preset(self, name: str) -> None:
+        """Make the changes of one of the `presets`."""
+        self.set(**choose("preset", name, self.presets))
 
-    def _use(self, source: Source) -> None:
-        self._source = source
-        # Even if the fit then fails, so that the reader can leave a faulty column out.
-        self._place(source.first_choice())
-        self.set()
+    def reset(self) -> None:
+        """Go back to the first settings, but keep the table and how its file is read."""
+        (table, _), (first, training) = self._asked, self._first
+        if table.source is not first.source:
+            first = replace(first, source=table.source, target=None, features=None, **table.reading)
+        self._explorer.set(other_p=self._first_p)
+        self._try((first, training))
 
-    def _use_diabetes(self) -> None:
-        self._use(_diabetes())
+    def fit_axes(self) -> None:
+        """Fit the axes to the current setting."""
+        self._explorer.fit_axes()
 
-    def _show(
-        self,
-        settings: dict[str, Any],
-        refit: bool = False,
-        progress: bool = False,
-        fixed: Any = None,
-    ) -> None:
-        source = self._source
-        changed = {key for key in settings if settings[key] != self.settings[key]}
-        if refit := refit or source is not self._shown or bool(changed - {"other_p"}):
-            self._alert.value = c.paragraph("Working out the advice…")
-        self._fixed["table"] = source.table
+    def save(self, path: Any, format: str | None = None) -> None:
+        """Save the figure above a line with its setting. A suffix such as .svg sets the format."""
+        self._explorer.save(path, format)
+
+    def _request(self, settings: Mapping[str, Any]) -> Request:
+        for name, value in settings.items():
+            choose("control", name, self.controls)
+            self._menus.check(name, value)
+        table, training = self._asked
+        table = table.changed(**{name: settings[name] for name in _OF_TABLE if name in settings})
+        return table, {name: settings.get(name, old) for name, old in training.items()}
+
+    def _inputs(self, request: Request) -> dict[str, Any]:
+        table, training = request
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # shown as notes
+            return {"problem": table.problem} | training
+
+    def _advise(self, request: Request) -> None:
+        before, self._alert.value = self._alert.value, c.paragraph("Working out the advice…")
         try:
-            super()._show(settings, refit, progress)
+            self._explorer.give(self._inputs(request))
         finally:
-            self.message = self._alert.value = ""
-        self._shown = source
-        problem, self._recipe.spelled["table"] = self.problem, source.code
-        size = f"{problem.n:,} rows and {problem.d:,} features explain {problem.target!r}."
-        left_out = tables.left_out(source.table, problem.target)
-        unused = [
-            f"Left out {k!r}: {v}." for k, v in left_out.items() if k not in settings["features"]
-        ]
-        self._notes.value = c.paragraph(
-            "\n".join([f"{source.name}: {size}", *unused, *problem.notes]), "note"
-        )
-        self._paste.value = c.paragraph(
-            "To paste. X holds the features as coded above, each centred and scaled to variance 1; "
-            "y is the centred response.",
-            "note",
-        ) + c.listing("\n\n".join(f"# {key}\n{code}" for key, code in self.snippets.items()))
-        self._list_code()
+            self._alert.value = before
+        self._accept(request)
 
-    def _place(self, settings: Mapping[str, Any]) -> None:
-        self._response = settings["target"]
-        offered = {
-            "target": self._source.responses,
-            "features": self._source.others(self._response),
-        }
-        self._moving = True
-        for name, options in offered.items():
-            if self.controls[name].options != options:
-                self.controls[name].options = options
-        super()._place(settings)
+    def _accept(self, request: Request) -> None:
+        table, training = self._advised = request
+        notes = [tables.worded(note, self._menus.say) for note in table.problem.notes]
+        self._notes.value = _size(table) + c.paragraph("\n".join(notes), "note")
+        for tab, code in zip(self._paste.children, self.snippets.values(), strict=True):
+            tab.value = c.listing(code)
+        self._explorer.describe_inputs(_stated(table, training), {"problem": table.code})
+        self._show(request, table.problem.notes)
+        self._report("")
 
-    def _moved(self, name: str, change: Any) -> None:
-        if not self._moving:
-            try:
-                self.set(**{name: change.new})
-            except _FAULTS as error:
-                self._report(str(error))
+    def _try(self, request: Request) -> None:
+        """Advise, or else leave the menus at the request, so that the reader can mend it."""
+        try:
+            self._advise(request)
+        except FAULTS as error:
+            self._show(request, [error])
+            self._report(f"{request[0].source.name}: {tables.worded(error, self._menus.say)}")
+
+    def _show(self, request: Request, said: Any) -> None:
+        self._asked, self._moving = request, True
+        try:
+            self._menus.show(*request, said)
+        finally:
+            self._moving = False
 
     def _report(self, fault: str) -> None:
-        self.message = fault
-        self._alert.value = c.paragraph(f"{fault}\nBelow is the last advice that worked.", "alert")
+        earlier = f"Below, in grey, is the earlier advice, for {self._advised[0].source.name}."
+        self.message, self._alert.value = (
+            fault,
+            c.paragraph(fault and f"{fault}\n{earlier}", "alert"),
+        )
+        self._back.layout.display = None if fault else "none"
+        (self._advice.add_class if fault else self._advice.remove_class)("droplab-stale")
+
+    def _take(self, name: str, content: bytes) -> None:
+        self._use(Source.of_file(name, content))
+
+    def _use(self, source: Source) -> None:
+        old, training = self._asked
+        kept = {name: getattr(old, name) for name in ("missing", "intercept", "standardize")}
+        self._try((TableChoice(source, **kept), training))
+
+    def _moved(self, name: str, _: Any) -> None:
+        if not self._moving:
+            self._try(self._request({name: self._menus.setting(name)}))
+
+    def _press(self, name: str) -> None:
+        if "other_p" in self.presets[name]:
+            self.preset(name)
+        else:
+            self._try(self._request(self.presets[name]))
+
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        still, metadata = self._explorer._repr_mimebundle_(**options)
+        return still | super()._repr_mimebundle_(**options), metadata
+
+    def __repr__(self) -> str:
+        return repr(self._explorer)
 
 
 def your_data(problem: dl.Problem | None = None, **settings: Any) -> YourData:
     """From an uploaded table, the diabetes data or an observed problem to advice.
 
-    Controls: `target`, `features`, `missing`, `scheme`, and `other_p`, a keep probability to set
-    beside the advised one. ``explorer.dataset`` holds all of :func:`droplab.advise`.
+    Controls for the table, as in ``Problem.from_table``: `target`, `features`, `missing`,
+    `standardize`, `intercept` ("centre" or "bias"), and a file's `sheet`, `header`, `decimal` and
+    `na`. For the training: `scheme`, `batch` (None, or more than there are, is every row),
+    `momentum` and `steps`, a budget or None. `other_p` is a keep probability to set beside the
+    advised one.
 
     >>> explorer = your_data(features=["bmi", "bp"])
     >>> explorer.load("empty.csv", b"")
     >>> bool(explorer.message), explorer.problem.features
     (True, ('bmi', 'bp'))
     """
-    return YourData(problem, settings)
+    if problem is None:
+        return YourData(TableChoice(Source.of_diabetes()), settings)
+    table = TableChoice(Source.of_problem(problem))
+    table = table.changed(target=table.frame.columns[-1])
+    if problem.has_bias:
+        table = table.changed(intercept="bias", standardize=bool((problem.x_scale != 1).any()))
+    return YourData(table, settings)
 
 
-def _diabetes() -> Source:
-    return _made_by("diabetes", _DIABETES)
+def _size(table: TableChoice) -> str:
+    problem, rows = table.problem, len(table.frame)
+    features = problem.d - problem.has_bias
+    explain = "1 feature explain" if features == 1 else f"{features:,} features explain"
+    size = c.paragraph(
+        f"{table.source.name}: {problem.n:,} rows and {explain} {problem.target!r}.", "note"
+    )
+    if rows - problem.n < _ALARMING_LOSS * rows:
+        return size
+    emptiest = table.frame[[table.response, *table.used]].count().idxmin()
+    remedy = "choose another response" if emptiest == table.response else "unselect it as a feature"
+    loss = (
+        f"⚠ This advice rests on only {problem.n:,} of the {rows:,} rows, as the others have "
+        f"missing values. The emptiest column is {emptiest!r}; to keep more rows, {remedy}."
+    )
+    return c.paragraph(loss, "alert") + size
 
 
-def _table_of(problem: dl.Problem) -> Source:
-    dl.cross_validate(problem, 0.9)  # refuses anything but an observed problem, and says why
-    return _made_by("your problem", _FROM_PROBLEM, problem=problem)
-
-
-def _made_by(name: str, code: str, **names: Any) -> Source:
-    exec(code, names)
-    return Source(name, names["table"], code)
+def _stated(table: TableChoice, training: dict[str, Any]) -> dict[str, str]:
+    stated = {
+        "table": table.source.name,
+        "response": table.response,
+        "features": len(table.used),
+        "columns": "standardised" if table.standardize else "raw",
+        "intercept": table.intercept,
+        "masks": training["scheme"],
+        "batch": min(training["batch"] or table.problem.n, table.problem.n),
+        "momentum": training["momentum"],
+        "budget": training["steps"] or "none",
+    }
+    return {name: c.brief(value) for name, value in stated.items()}

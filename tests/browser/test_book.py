@@ -62,7 +62,7 @@ def try_every_control(box):
     for button in box.locator(".droplab-shortcuts > button").all():
         assert changes_picture(box, partial(button.press, "Enter")), button.inner_text()
     # With no gaps in the table, the choice for missing values has nothing to change.
-    for menu in box.locator("select").filter(has_not_text="drop rows").all():
+    for menu in box.locator("select:visible").filter(has_not_text="drop rows").all():
         assert changes_picture(box, partial(choose_another, menu))
 
 
@@ -89,7 +89,7 @@ def test_a_chapter_shows_pictures_when_opened_and_comes_alive_when_run(open_note
         for box in boxes.filter(has_text="Upload a table").all():
             upload(box, "mine.csv", TABLE)
             expect(box).to_contain_text("mine.csv: 30 rows", timeout=60_000)
-            expect(box).to_contain_text("steps of size")
+            expect(box).to_contain_text("steps at learning rate")
 
 
 @pytest.fixture(scope="class")

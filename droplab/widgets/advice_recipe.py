@@ -1,0 +1,48 @@
+"""The recipe behind `your_data`: the advice, and the curves that explain it."""
+
+import numpy as np
+import xarray as xr
+
+import droplab as dl
+from droplab.widgets.recipe import Steps
+
+
+def sgd(problem: dl.Problem, batch: int | None, momentum: float) -> dl.SGD:
+    return dl.SGD(None if batch and batch >= problem.n else batch, momentum)
+
+
+def advised(problem: dl.Problem, scheme: str, optimizer: dl.SGD, steps: int | None) -> xr.Dataset:
+    return dl.advise(problem, scheme=scheme, optimizer=optimizer, steps=steps)
+
+
+def with_curves(
+    advice: xr.Dataset, problem: dl.Problem, scheme: str, optimizer: dl.SGD
+) -> xr.Dataset:
+    """Leave-one-out error, weights and the largest stable step size, each against p."""
+    p, is_large = advice.p.item(), problem.d > 40
+    odds = np.geomspace(min(0.01, p / 2), 3e5, 25 if is_large else 79)
+    p_grid = np.unique([*odds / (1 + odds), p, 1])
+    p_map = np.unique([*(odds / (1 + odds))[:: 6 if is_large else 3], p, 1])
+    edges = dl.stability(problem, p_map, scheme=scheme, optimizer=optimizer)
+    curves = {
+        "loo_path": dl.cross_validate(problem, p_grid).loo_error.rename(p="p_grid"),
+        "weights_path": dl.estimators(problem, p_grid).weights.rename(p="p_grid"),
+        "thresholds": edges.to_dataarray("threshold").rename(p="p_map"),
+        "spread": ("feature", problem.X.std(axis=0)),
+    }
+    fit = dl.estimators(problem, p).drop_vars("beta_tilde_cov")
+    found = advice.assign({**fit, **curves})
+    return found.assign_attrs(target=problem.target, notes=" ".join(problem.notes))
+
+
+def beside_other_p(found: xr.Dataset, problem: dl.Problem, other_p: float) -> xr.Dataset:
+    other = dl.cross_validate(problem, other_p).loo_error.rename(p="other_p")
+    return found.assign(other_loo_error=other)
+
+
+STEPS: Steps = {
+    "optimizer": sgd,
+    "advice": advised,
+    "found": with_curves,
+    "dataset": beside_other_p,
+}
