@@ -9,7 +9,7 @@ from typing import Any
 
 from numba import njit
 
-from droplab.simulation.lanes import GENERATORS, SEEDS, full, lane, load, masked, prefetch, store
+from droplab.simulation.lanes import GENERATORS, SEEDS, full, interleave, lane, load, masked, prefetch, store
 from droplab.streams import BLOCK
 
 GROUPS = BLOCK // SEEDS  #: in one block
@@ -100,26 +100,37 @@ def through_gram(
 
 
 @inlined
-def _pick(X: Any, Y: Any, batches: Any, first: int, count: int, group: int, picked: Any) -> None:
-    """Copy each seed's own rows of X, and of Y after them, into lanes.
+def _pick(X: Any, Y: Any, picked: Any, batches: Any, first: int, count: int, group: int) -> None:
+    """Copy each seed's own rows of X, and of Y after them, into lanes, all as 64-bit words.
 
     Meanwhile fetch its next ones, since a long table does not stay in the cache.
     """
-    d, rows = X.shape[1], len(batches)
+    d, ahead = X.shape[1], min(count, len(batches) - first - count)
     for place in range(count):
-        for position in range(SEEDS):
+        now, soon = batches[first + place], batches[first + place + ahead]
+        for position in range(0, SEEDS, 4):
             seed = group * SEEDS + position
-            row, coming = (
-                batches[first + place, seed],
-                batches[min(first + count + place, rows - 1), seed],
-            )
-            response = min(seed, Y.shape[1] - 1)
-            prefetch(X, (coming, 0))
-            prefetch(X, (coming, d - 1))
-            prefetch(Y, (coming, response))
-            for j in range(d):
-                picked[place, j, position] = X[row, j]
-            picked[place, d, position] = Y[row, response]
+            for i in range(4):
+                response = min(seed + i, Y.shape[1] - 1)
+                prefetch(X, (soon[seed + i], 0))
+                prefetch(X, (soon[seed + i], d - 1))
+                prefetch(Y, (soon[seed + i], response))
+                picked[place, d, position + i] = Y[now[seed + i], response]
+                for j in range(d if d < 4 else 0):
+                    picked[place, j, position + i] = X[now[seed + i], j]
+            rows = now[seed], now[seed + 1], now[seed + 2], now[seed + 3]
+            for j in range(0, d if d >= 4 else 0, 4):
+                _transpose(X, rows, min(j, d - 4), picked, place, position)
+
+
+@inlined
+def _transpose(X: Any, rows: Any, j: int, picked: Any, place: int, position: int) -> None:
+    """Four features of four rows, in registers: several times faster than entry by entry."""
+    a, b = interleave(load(X, (rows[0], j)), load(X, (rows[2], j)))
+    c, d = interleave(load(X, (rows[1], j)), load(X, (rows[3], j)))
+    features = interleave(a, c) + interleave(b, d)
+    for i in range(4):
+        store(picked, (place, j + i, position), features[i])
 
 
 @compiled
@@ -127,11 +138,12 @@ def row_by_row(
     states: Any, raw: Any, words: Any, largest: Any, bias: Any,
     alpha: Any, beta: Any, velocity: Any, momentum: float, decay: Any, total: Any,
     multipliers: Any, slots: Any, kept: Any,
-    descent: Any, picked: Any, X: Any, Y: Any, per_row: bool, batches: Any,
+    descent: Any, dropped: Any, picked: Any, X: Any, Y: Any, per_row: bool, bits: Any, batches: Any,
 ) -> None:  # fmt: skip
     """Descend along (n/b) Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ). `descent` is zero before and after.
 
-    `batches` holds row numbers as (step and place, lane).
+    `batches` holds row numbers as (step and place, lane). `bits` is X, Y and `picked` seen as
+    64-bit words.
     """
     groups, cells, d, _ = beta.shape
     span, size = len(raw) // d, len(X) if batches is None else len(batches) // len(slots)
@@ -145,7 +157,7 @@ def row_by_row(
                 for group in here:
                     column = group * SEEDS - block * BLOCK
                     if batches is not None:
-                        _pick(X, Y, batches, step * size + first, count, group, picked)
+                        _pick(bits[0], bits[1], bits[2], batches, step * size + first, count, group)
                     for cell in range(cells):
                         limit = largest[cell]
                         for place in range(count):
@@ -157,25 +169,17 @@ def row_by_row(
                             else:
                                 residual = load(Y, (row, group * SEEDS))
                             for j in range(d):
-                                x = (
-                                    full(X[row, j])
-                                    if batches is None
-                                    else load(picked, (place, j, 0))
-                                )
-                                value, word = load(beta, (group, cell, j, 0)), (offset + j, column)
-                                value = _dropped(value, words, word, limit, bias, cell, j == d - 1)
-                                residual = residual - value * x
+                                if batches is None:
+                                    x = full(X[row, j])
+                                else:
+                                    x = load(picked, (place, j, 0))
+                                word = (offset + j, column)
+                                x = _dropped(x, words, word, limit, bias, cell, j == d - 1)
+                                store(dropped, (j, 0), x)
+                                residual = residual - x * load(beta, (group, cell, j, 0))
                             for j in range(d):
-                                x = (
-                                    full(X[row, j])
-                                    if batches is None
-                                    else load(picked, (place, j, 0))
-                                )
-                                at, word = (group, cell, j, 0), (offset + j, column)
-                                value = _dropped(
-                                    residual, words, word, limit, bias, cell, j == d - 1
-                                )
-                                store(descent, at, load(descent, at) + value * x)
+                                at, x = (group, cell, j, 0), load(dropped, (j, 0))
+                                store(descent, at, load(descent, at) + x * residual)
             for group in here:
                 for cell in range(cells):
                     slot, rate = slots[step], alpha[cell] * multipliers[step]

@@ -102,6 +102,20 @@ def lane(typing: Any, vector: Any, position: Any) -> Any:
 
 
 @intrinsic
+def interleave(typing: Any, first: Any, second: Any) -> Any:
+    """Two vectors that hold the lanes of these two in turn."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        count = first.count
+        turns = [lane + other for lane in range(count) for other in (0, count)]
+        picks = map(ir.VectorType(cgutils.int32_t, count), (turns[:count], turns[count:]))
+        halves = [builder.shuffle_vector(*arguments, pick) for pick in picks]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(first, 2)(first, second), emit
+
+
+@intrinsic
 def masked(typing: Any, value: Any, words: Any, largest: Any) -> Any:
     """`value` in the lanes whose word is at most `largest`, and 0 in the others."""
 

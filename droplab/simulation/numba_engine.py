@@ -62,7 +62,7 @@ class NumbaChains(Chains):
         total = _aligned(len(beta) * ensemble.average, *beta.shape[1:])
         updates = ensemble.alpha.flatten(), beta, velocity, optimizer.momentum, decay, total
         self._state = (*masks, *updates)
-        self._data: tuple[Array | bool, ...]
+        self._data: tuple[Any, ...]
         self._batches = None
         if ensemble.batch:
             every_lane = np.repeat(blocks * BLOCK, BLOCK) + (np.arange(lanes) % BLOCK ^ swapped)
@@ -74,7 +74,9 @@ class NumbaChains(Chains):
             Y = sample.Y.copy() if sample.Y.shape[1] == 1 else in_lanes(sample.Y)
             picked = _aligned(len(words) // d, d + 1, SEEDS)
             self._kernel = kernels.row_by_row
-            self._data = (_aligned(*beta.shape), picked, X, Y, ensemble.per_row)
+            bits = tuple(array.view(np.uint64) for array in (X, Y, picked))
+            scratch = _aligned(*beta.shape), _aligned(d, SEEDS), picked
+            self._data = (*scratch, X, Y, ensemble.per_row, bits)
         else:
             XtY = _aligned(len(beta), d, SEEDS)
             XtY[...] = in_lanes(sample.XtY).reshape(d, -1, SEEDS).swapaxes(0, 1)
