@@ -9,7 +9,17 @@ from typing import Any
 
 from numba import njit
 
-from droplab.simulation.lanes import GENERATORS, SEEDS, full, interleave, lane, load, masked, prefetch, store
+from droplab.simulation.lanes import (
+    GENERATORS,
+    SEEDS,
+    full,
+    interleave,
+    lane,
+    load,
+    masked,
+    prefetch,
+    store,
+)
 from droplab.streams import BLOCK
 
 GROUPS = BLOCK // SEEDS  #: in one block

@@ -78,6 +78,21 @@ def test_the_compiled_engine_runs_the_same_chains(problem, sgd, scheme):
     assert_same(compiled, dl.simulate(*setting, engine="numpy", **options))
 
 
+@pytest.mark.parametrize("d", [1, 4, 10, 70])
+@pytest.mark.parametrize("observed", [False, True])
+def test_the_engines_agree_at_any_width_and_over_many_bursts(scheme, d, observed):
+    pytest.importorskip("numba")
+    setting = (
+        dl.examples.correlated(50, d, 0.6, observed=observed),
+        0.8,
+        5e-4,
+        [40],
+        range(0, 600, 50),
+    )
+    options = {"scheme": scheme, "optimizer": dl.SGD(batch=23, **EVERYTHING)}
+    assert_same(*(dl.simulate(*setting, engine=name, **options) for name in ("numpy", "numba")))
+
+
 @each("sgd", OPTIMIZERS)
 def test_a_chain_is_the_same_in_any_company(monkeypatch, sgd, scheme):
     options = {"scheme": scheme, "optimizer": sgd, "masks": stats.t(8), "keep_masks": True}
