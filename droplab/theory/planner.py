@@ -164,13 +164,12 @@ class Planner:
 
 def _doubtful(shares: Array, known: Integers, best: int) -> int | None:
     """A place beside the best where the curve is no guide, as it runs far or steeply from there."""
-    for side, edge in ((-1, 0), (1, len(shares) - 1)):
-        beyond = known[side * (known - best) > 0][::side]
-        gap = abs(beyond[0] - best) if beyond.size else 2 * abs(edge - best)
-        steep = not beyond.size or abs(shares[beyond[0]] - shares[best]) > 0.25
-        if gap > 12 or (gap > 1 and steep):
-            return int(best + side * min(gap // 2, 8))
-    return None
+    at = int(np.searchsorted(known, best))
+    slope = np.abs(np.diff(shares[max(best - 1, 0) : best + 2])).max()
+    # To the next known place on each side; an end of the range is twice as far, to be halved.
+    gaps = np.diff(np.r_[-known[0], known, 2 * len(shares) - 2 - known[-1]])[at : at + 2]
+    gap, side = int(gaps.max()), 2 * int(gaps.argmax()) - 1
+    return best + side * min(gap // 2, 8) if gap > 12 or (gap > 1 and gap * slope > 0.2) else None
 
 
 def _between(first: int, last: int, count: int = 33) -> Integers:
