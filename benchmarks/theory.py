@@ -1,6 +1,7 @@
 """The exact theory against the plain ways to compute it, as ratios from one run.
 
-Run: python benchmarks/theory.py [TABLE TARGET]. A table, if given, is checked near its threshold.
+Run: python benchmarks/theory.py [TABLE TARGET]. A table, if given, is checked near its
+threshold and advised on, in place of simulated spectra.
 """
 
 import sys
@@ -15,10 +16,10 @@ import droplab as dl
 P = 0.8
 
 
-def cold(function, problem, *arguments, repeats=3):
+def cold(function, problem, *arguments, repeats=3, **options):
     """Seconds on a fresh copy of the problem, so that nothing comes from a cache."""
     copies = [dl.Problem(problem.X, beta_star=problem.beta_star) for _ in range(repeats)]
-    return seconds(lambda: function(copies.pop(), *arguments, progress=False), repeats)
+    return seconds(lambda: function(copies.pop(), *arguments, progress=False, **options), repeats)
 
 
 def residual(problem, p, alpha):
@@ -83,6 +84,50 @@ def far_steps():
     report("moments, d = 10: 50 steps up to 1e9 over steps 0 to 200", ratio, "≤ 10")
 
 
+def settled_steps():
+    def far(d, average):
+        problem = dl.examples.correlated(300, d, 0.5)
+        alpha = 1 / np.linalg.norm(problem.gram, 2)
+        return cold(dl.moments, problem, P, alpha, [10**9], average=average)
+
+    for average in (False, True):
+        ratio = far(40, average) / far(41, average)
+        report(f"moments at step 1e9, {average=}: d = 40 over d = 41", ratio, "about 1")
+
+
+def batches_and_momentum():
+    problem = dl.examples.correlated(1000, 300, 0.7)
+
+    def at_half_the_threshold(optimizer):
+        setting = {"scheme": "per_row", "optimizer": optimizer}
+        alpha = 0.5 * dl.stability(problem, P, **setting).alpha_critical.item()
+        return cold(dl.limit, problem, P, alpha, repeats=5, **setting)
+
+    ratio = at_half_the_threshold(dl.SGD(32, 0.9)) / at_half_the_threshold(dl.SGD())
+    report("limit, d = 300: batch 32 and momentum 0.9 over the full batch", ratio, "≤ 2")
+
+
+def spectra():
+    """60 smooth curves at 401 wavelengths, and a response that is linear in them."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 401)).cumsum(axis=1) + 20 * rng.normal(size=(60, 1))
+    y = X[:, 150] - X[:, 250] + rng.normal(size=60)
+    return dl.Problem(X / X.std(axis=0), y, intercept="centre")
+
+
+def advice(name, load):
+    square = np.random.default_rng(0).standard_normal((load().d,) * 2)
+    unit = seconds(lambda: square @ square, 30)
+    budget = {"optimizer": dl.SGD(32, 0.9), "steps": 1000}
+    for what, options, target in [
+        ("", {}, "< 2000"),
+        (" with SGD(32, 0.9), 1,000 steps", budget, ""),
+    ]:
+        copies = [load() for _ in range(3)]
+        cost = seconds(lambda: dl.advise(copies.pop(), progress=False, **options)) / unit  # noqa: B023
+        report(f"advise on {name}{what}: matrix products", cost, target)
+
+
 def phase_diagram():
     problem = dl.examples.correlated(100, 10, 0.7)
     ps = np.linspace(0.01, 0.99, 100)
@@ -114,8 +159,13 @@ def phase_diagram():
 if __name__ == "__main__":
     against_a_dense_solve()
     far_steps()
+    settled_steps()
     phase_diagram()
+    batches_and_momentum()
     a_thousand_features()
     near_the_threshold("raw diabetes", dl.Problem(*load_diabetes(return_X_y=True, scaled=False)))
     if sys.argv[1:]:
         near_the_threshold("the given table", dl.Problem.from_table(*sys.argv[1:3]))
+        advice("the table", lambda: dl.Problem.from_table(*sys.argv[1:3]))
+    else:
+        advice("spectra", spectra)

@@ -69,7 +69,7 @@ def _on_rivals(a: SimpleNamespace, problem: Problem) -> str:
     error, rival = a.loo_error, a.weight_decay_loo_error
     mean = f"Predicting the mean gives {a.mean_loo_error:.4g}"
     mean += ", which beats this setting." if a.mean_loo_error <= error else "."
-    if not a.best_weight_decay and rival >= 0.99 * error:
+    if not a.best_weight_decay:
         return f"No weight decay improves on least squares. {mean}"
     verdict = "does as well" if rival >= 0.99 * error else "does better"
     if error < 0.99 * rival:

@@ -71,7 +71,7 @@ class March:
         while self.k < last:
             self._take(stride)
             yield self.k
-            longest = min(8 * self.k, max(self.k, np.sqrt(self.k * horizon))) / fineness
+            longest = min(8 * self.k, max(self.k, (self.k * horizon) ** 0.5)) / fineness
             if 2 * stride.length <= longest and not (last - self.k) & stride.length:
                 stride = next(strides)
 

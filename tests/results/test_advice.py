@@ -123,6 +123,11 @@ def test_a_tolerance_is_met_with_batches_and_momentum(problem):
         assert assumption in advice.summary
 
 
+def test_the_floor_falls_with_the_budget_however_large():
+    small, large = (dl.advise(noisy(d=2), optimizer=dl.SGD(2), steps=k) for k in (10**9, 10**18))
+    assert 1e-9 < large.excess_error / small.excess_error < 1e-8
+
+
 def test_the_rivals_are_scikit_learns_ridge_and_the_mean():
     problem = pilot(intercept="bias", standardize=False)
     advice, X, y = dl.advise(problem, steps=10), problem.X[:, :-1], problem.y
