@@ -55,11 +55,13 @@ def _draw_plane(ax: Any, data: xr.Dataset, settings: Mapping[str, Any]) -> None:
     for size in np.arange(1, 16) * half / 4:
         contour = m.outline(target, np.linalg.inv([[1, bend], [bend, 1]]), size)
         m.line(ax, *contour, "muted", lw=0.6, alpha=0.4, zorder=0)
-    m.dots(ax, *now.beta.values.T, "iterates", "simulated", alpha=0.5, ms=3)
+    runs, ridge = now.beta.values, data.ridge.values
+    m.dots(ax, runs[:, 0], runs[:, 1], "iterates", "simulated", alpha=0.5, ms=3)
     m.ellipse(ax, now.beta_mean.values, now.beta_cov.values, "theory", "exact", fill=0)
-    m.line(ax, *data.ridge.values.T, "ridge", "ridge's descent", lw=1.6, zorder=4)
-    m.point(ax, *target, "target", m.TARGET)
-    m.point(ax, *start, "truth", "start", marker="o", ms=8, mfc="white", mec="black", mew=1.5)
+    m.line(ax, ridge[:, 0], ridge[:, 1], "ridge", "ridge's descent", lw=1.6, zorder=4)
+    m.point(ax, target[0], target[1], "target", m.TARGET)
+    ring = {"marker": "o", "ms": 8, "mfc": "white", "mec": "black", "mew": 1.5}
+    m.point(ax, start[0], start[1], "truth", "start", **ring)
 
 
 def _draw_error(ax: Any, data: xr.Dataset) -> None:
