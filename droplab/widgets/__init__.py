@@ -3,6 +3,7 @@
 from droplab.widgets.convergence import cloud, ellipses, floor, operator, paths
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.mask_averages import neuron, ridge
+from droplab.widgets.sgd import contest, minibatches
 from droplab.widgets.step_sizes import bounds, phases
 from droplab.widgets.toy.widget import Playground, playground
 from droplab.widgets.upload import your_data
@@ -14,8 +15,10 @@ __all__ = [
     "averaging",
     "bounds",
     "cloud",
+    "contest",
     "ellipses",
     "floor",
+    "minibatches",
     "neuron",
     "operator",
     "paths",
