@@ -29,7 +29,7 @@ def _probability(log_odds: Any) -> Any:
 class Advice(Plot):
     panels = (
         ("Prediction error", _P, "leave-one-out error"),
-        ("Weights", _P, "weight, per s.d. of the feature"),
+        ("Weights", _P, "weight per s.d."),
         ("Stable learning rates", _P, "learning rate"),
     )
     alt = "Leave-one-out error, weights and stable learning rates against keep probability."

@@ -6,7 +6,8 @@ const DEAD = "This explorer has lost its kernel. To revive it, choose Run ▸ Ru
 const AWAY = "This explorer cannot reach its kernel. Start Jupyter again if it has stopped, and then choose Run ▸ Run All Cells.";
 
 function watchKernel(kernel, box, notice) {
-  let gone = false;
+  // An explorer that was scrolled out of view may have missed the restart.
+  let gone = box.classList.contains("jupyter-widgets-disconnected");
   const look = () => {
     gone ||= kernel.isDisposed || GONE.includes(kernel.status);
     const away = kernel.connectionStatus !== "connected";
@@ -51,6 +52,7 @@ function watchReadouts(model, box, signal) {
 
 function render({ model, el }) {
   const stop = new AbortController();
+  const kernel = model.widget_manager?.kernel; // JupyterLab has one; other hosts may not
   el.setAttribute("role", "status");
   el.classList.add("droplab-minder");
   // The element is not yet inside its explorer.
@@ -59,7 +61,6 @@ function render({ model, el }) {
     if (!box) return;
     placed.disconnect();
     watchReadouts(model, box, stop.signal);
-    const kernel = model.widget_manager?.kernel; // JupyterLab has one; other hosts may not
     if (kernel?.statusChanged) stop.signal.onabort = watchKernel(kernel, box, el);
   });
   placed.observe(el);

@@ -250,7 +250,7 @@ def your_data(problem: dl.Problem | None = None, **settings: Any) -> YourData:
     if problem is None:
         return YourData(TableChoice(Source.of_diabetes()), settings)
     table = TableChoice(Source.of_problem(problem))
-    table = table.changed(target=table.frame.columns[-1])
+    table = replace(table, target=table.frame.columns[-1])
     if problem.has_bias:
         table = table.changed(intercept="bias", standardize=bool((problem.x_scale != 1).any()))
     return YourData(table, settings)
