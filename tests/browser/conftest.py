@@ -1,5 +1,7 @@
 """One browser and one `droplab` server for all the tests that a process runs."""
 
+from contextlib import contextmanager
+
 import lab
 import pytest
 
@@ -28,9 +30,15 @@ def server(served_folder):
 def open_notebook(browser, server, served_folder):
     """Open a chapter by its file name or, given the sources of cells too, a new notebook."""
 
+    idle = []
+
+    @contextmanager
     def open_notebook(name, *sources, width=1000):
         if sources:
             lab.write_notebook(served_folder / name, *sources)
-        return lab.notebook(browser, server, name, width)
+        page = idle.pop() if idle else lab.workspace(browser, server)
+        with lab.opened(page, name, width):
+            yield page
+        idle.append(page)
 
     return open_notebook

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import nbformat
@@ -54,11 +54,13 @@ WATCH = """box => {
 }"""
 FINGERPRINT = """async picture => {
     await picture.decode();
-    const canvas = new OffscreenCanvas(picture.naturalWidth, picture.naturalHeight);
-    const context = canvas.getContext("2d");
-    context.drawImage(picture, 0, 0);
-    const pixels = context.getImageData(0, 0, canvas.width, canvas.height).data;
-    return new Uint32Array(await crypto.subtle.digest("SHA-1", pixels)).join();
+    const bytes = await (await fetch(picture.src)).arrayBuffer();
+    return new Uint32Array(await crypto.subtle.digest("SHA-1", bytes)).join();
+}"""
+CLOSE = """async () => {
+    const panel = jupyterapp.shell.currentWidget;
+    await panel.sessionContext.shutdown();
+    panel.dispose();
 }"""
 
 
@@ -118,20 +120,34 @@ def write_notebook(path, *sources):
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
 
 
-@contextmanager
-def notebook(browser, server, name, width=1000):
-    """A notebook just opened on a dense screen, with its kernel idle."""
-    page = browser.new_page(viewport={"width": width, "height": 1100}, device_scale_factor=2)
+def workspace(browser, server, density=1):
+    """JupyterLab with nothing open. Loading it takes longer than opening a chapter in it."""
+    page = browser.new_page(device_scale_factor=density)
     page.set_default_timeout(120_000)
     address, token = server
-    page.goto(f"{address}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={token}&reset")
+    page.goto(f"{address}lab/workspaces/{secrets.token_hex(4)}?token={token}&reset")
+    page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+    return page
+
+
+@contextmanager
+def opened(page, name, width=1000):
+    """A notebook just opened in a workspace, with its kernel idle. It is closed unsaved."""
+    page.set_viewport_size({"width": width, "height": 1100})
+    page.evaluate("async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name)
     page.wait_for_function(f"{KERNEL}?.connectionStatus === 'connected'")
     settle(page)
     try:
         yield page
     finally:
-        page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-        page.close()
+        page.evaluate(CLOSE)
+
+
+@contextmanager
+def notebook(browser, server, name, width=1000, density=2):
+    """A notebook in a workspace of its own, by default on a dense screen."""
+    with closing(workspace(browser, server, density)) as page, opened(page, name, width):
+        yield page
 
 
 def settle(page):
