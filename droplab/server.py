@@ -1,4 +1,4 @@
-"""A Jupyter Server extension: explorers reopen as pictures, and large uploads get through.
+"""A Jupyter Server extension: a saved explorer reopens as its picture.
 
 Installing droplab enables it, through ``server.json``.
 """
@@ -6,8 +6,6 @@ Installing droplab enables it, through ``server.json``.
 import re
 from typing import Any
 
-#: The largest upload, in millions of bytes.
-UPLOAD_LIMIT_MB = 50
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 # The plain text beside a view tells droplab's widgets from everyone else's.
 _EXPLORER = re.compile(r"<\w+ explorer>$")
@@ -33,7 +31,7 @@ def forget_views(notebook: dict[str, Any]) -> None:
 
 def prepare(server: Any) -> None:
     """Set up a Jupyter server for the book, on top of the reader's own configuration."""
-    contents, settings = server.contents_manager, server.web_app.settings
+    contents = server.contents_manager
     mark_trusted = contents.mark_trusted_cells
 
     def before_saving(model: dict[str, Any], **_: Any) -> None:
@@ -47,9 +45,6 @@ def prepare(server: Any) -> None:
     contents.register_pre_save_hook(before_saving)
     # For files that another server saved. Jupyter has no hook for reading, but always calls this.
     contents.mark_trusted_cells = after_reading
-    # Tornado silently drops a larger message. The extra megabyte is for the upload's envelope.
-    size = "websocket_max_message_size"
-    settings[size] = max(settings.get(size, 0), (UPLOAD_LIMIT_MB + 1) * 10**6)
 
 
 def _jupyter_server_extension_points() -> list[dict[str, str]]:

@@ -50,6 +50,11 @@ def test_it_shows_a_picture(outputs):
     assert any("image/png" in output.get("data", {}) for output in outputs)
 
 
+def test_every_picture_is_described(outputs):
+    pictures = [output for output in outputs if "image/png" in output.get("data", {})]
+    assert all(" " in picture.metadata["image/png"]["alt"] for picture in pictures)
+
+
 def test_it_shows_no_error_or_warning(outputs):
     assert [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"] == []
 

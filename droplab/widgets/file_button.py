@@ -7,7 +7,8 @@ from typing import Any
 import anywidget
 from traitlets import Int, Tuple
 
-from droplab.server import UPLOAD_LIMIT_MB
+#: In millions of bytes. A CSV of this size takes about 0.3 GB to read, which Binder can bear.
+UPLOAD_LIMIT_MB = 50
 
 
 class FileButton(anywidget.AnyWidget):

@@ -39,16 +39,14 @@ CONFIGURATION = {
 }
 KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 #: Resolves `window.repainted` with the milliseconds from the next key press to a new picture.
-WATCH = """box => {
-    const picture = () => box.querySelector("img"), before = picture().src;
+WATCH = """async box => {
+    await box.querySelector("img").decode();
     window.repainted = new Promise((resolve, reject) => {
         let pressed;
         const note = event => pressed = event.timeStamp;
         document.addEventListener("keydown", note, {capture: true, once: true});
-        const look = () => picture()?.complete && picture().src !== before
-            ? resolve(performance.now() - pressed)
-            : requestAnimationFrame(look);
-        look();
+        const painted = () => requestAnimationFrame(() => resolve(performance.now() - pressed));
+        box.addEventListener("load", painted, {capture: true, once: true});
         setTimeout(() => reject(new Error("the picture did not change")), 60000);
     });
 }"""
@@ -122,11 +120,11 @@ def write_notebook(path, *sources):
 
 def workspace(browser, server, density=1):
     """JupyterLab with nothing open. Loading it takes longer than opening a chapter in it."""
-    page = browser.new_page(device_scale_factor=density)
+    page = browser.new_page(device_scale_factor=density, reduced_motion="reduce")
     page.set_default_timeout(120_000)
     address, token = server
     page.goto(f"{address}lab/workspaces/{secrets.token_hex(4)}?token={token}&reset")
-    page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
+    wait_for(page, "window.jupyterapp?.restored.then(() => true)")
     return page
 
 
@@ -134,8 +132,10 @@ def workspace(browser, server, density=1):
 def opened(page, name, width=1000):
     """A notebook just opened in a workspace, with its kernel idle. It is closed unsaved."""
     page.set_viewport_size({"width": width, "height": 1100})
-    page.evaluate("async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name)
-    page.wait_for_function(f"{KERNEL}?.connectionStatus === 'connected'")
+    page.evaluate(
+        "async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name
+    )
+    wait_for(page, f"{KERNEL}?.connectionStatus === 'connected'")
     settle(page)
     try:
         yield page
@@ -150,16 +150,22 @@ def notebook(browser, server, name, width=1000, density=2):
         yield page
 
 
+def wait_for(page, condition):
+    # By default Playwright would look at each frame, and so have the browser draw each frame.
+    page.wait_for_function(condition, polling=50)
+
+
 def settle(page):
-    page.wait_for_function(f"{KERNEL}?.status === 'idle'")
+    wait_for(page, f"{KERNEL}?.status === 'idle'")
 
 
 def run_all(page):
     page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
     settle(page)
-    page.wait_for_function(
+    wait_for(
+        page,
         "[...document.querySelectorAll('.jp-OutputArea-output')]"
-        ".every(output => !output.innerText.includes('Loading widget'))"
+        ".every(output => !output.innerText.includes('Loading widget'))",
     )
 
 

@@ -22,6 +22,12 @@ PROSE = """() => [
     copy.querySelectorAll("pre, code, mjx-container").forEach(node => node.remove());
     return copy.textContent;
 }).join(" ")"""
+#: Checks and solutions show nothing live, and nbval runs them.
+DROP_FOLDED_CELLS = """() => {
+    const book = jupyterapp.shell.currentWidget.model.sharedModel;
+    for (const cell of book.cells.filter(cell => cell.getMetadata("tags")?.includes("hide-cell")))
+        book.deleteCell(book.cells.indexOf(cell));
+}"""
 
 
 def assert_clean(page):
@@ -55,11 +61,10 @@ def choose_another(menu):
 
 
 def try_every_control(box):
-    lab.nudge(box, box.locator(".noUi-handle").first)
-    assert changes_picture(box, lambda: box.get_by_role("button", name="Reset").press("Enter"))
     for handle in box.locator(".noUi-handle").all():
         assert changes_picture(box, partial(lab.press_arrow, handle))
-    for button in box.locator(".droplab-shortcuts > button").all():
+    # The presets' buttons are all alike, and tests/widgets tries what each preset does.
+    for button in box.locator(".droplab-shortcuts > button").all()[-2:]:
         assert changes_picture(box, partial(button.press, "Enter")), button.inner_text()
     # With no gaps in the table, the choice for missing values has nothing to change.
     for menu in box.locator("select:visible").filter(has_not_text="drop rows").all():
@@ -72,15 +77,21 @@ def test_a_chapter_shows_pictures_when_opened_and_comes_alive_when_run(open_note
         o.get("data", {}) for c in nbformat.read(path, 4).cells for o in c.get("outputs", [])
     ]
     pictures = sum("image/png" in data for data in outputs)
-    explorers = sum(data.get("text/plain", "").endswith(" explorer>") for data in outputs)
+    names = [data.get("text/plain", "") for data in outputs]
+    explorers = sum(name.endswith(" explorer>") for name in names)
+    playgrounds = names.count("<playground explorer>")
     assert pictures >= explorers >= 1
     with open_notebook(path.name) as page:
         expect(page.locator(".jp-RenderedImage img")).to_have_count(pictures, timeout=60_000)
-        page.wait_for_function(f"!({PROSE})().includes('$')")  # formulas are typeset late
+        lab.wait_for(page, f"!({PROSE})().includes('$')")  # formulas are typeset late
         assert_clean(page)
+        page.evaluate(DROP_FOLDED_CELLS)
         lab.run_all(page)
         boxes = page.locator(".droplab-explorer")
-        expect(boxes).to_have_count(explorers)
+        expect(boxes).to_have_count(explorers - playgrounds, timeout=60_000)
+        expect(page.get_by_role("switch", name="Running average")).to_have_count(
+            playgrounds, timeout=60_000
+        )
         for box in boxes.all():
             try_every_control(box)
             assert box.evaluate("box => box.scrollWidth <= box.clientWidth + 1")

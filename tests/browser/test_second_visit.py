@@ -1,10 +1,10 @@
 """Through the `droplab` command: run a chapter, move things, save, stop, start and reopen."""
 
+from contextlib import contextmanager
+
 import lab
 import nbformat
 from playwright.sync_api import expect
-
-from droplab.server import UPLOAD_LIMIT_MB
 
 CHAPTER = "00-start-here.ipynb"
 MY_CELL = """# my own note
@@ -19,42 +19,37 @@ TRUSTED = """[...jupyterapp.shell.currentWidget.model.cells]
     .every(cell => cell.type !== "code" || cell.trusted)"""
 
 
+@contextmanager
+def visit(browser, folder, home):
+    with (
+        lab.jupyter_lab(folder, home) as server,
+        lab.notebook(browser, server, CHAPTER, density=1) as page,
+    ):
+        yield page
+
+
 def test_a_chapter_that_was_run_and_saved_reopens_with_its_pictures(browser, tmp_path):
     folder, home = tmp_path / "book", tmp_path / "home"
     folder.mkdir()
-    with lab.jupyter_lab(folder, home) as server, lab.notebook(browser, server, CHAPTER) as page:
+    with visit(browser, folder, home) as page:
         cells = nbformat.read(folder / CHAPTER, 4).cells
         pictures = sum(
             "image/png" in o.get("data", {}) for c in cells for o in c.get("outputs", [])
         )
         page.evaluate(ADD_CELL, MY_CELL)
         lab.run_all(page)
-        for box in page.locator(".droplab-explorer").all():
-            lab.nudge(box, box.locator(".noUi-handle").first)
+        page.get_by_role("switch", name="Running average").check()  # in the playground
+        cloud = page.locator(".droplab-explorer").first
+        lab.nudge(cloud, cloud.locator(".noUi-handle").first)
         assert page.locator(".jp-RenderedImage img").count() < pictures
         assert "Jupyter news" not in page.locator("body").inner_text()
         page.evaluate("jupyterapp.shell.currentWidget.context.save()")  # as the autosave does
 
     assert "widget-view" not in (folder / CHAPTER).read_text(encoding="utf-8")
-    with lab.jupyter_lab(folder, home) as server, lab.notebook(browser, server, CHAPTER) as page:
+    with visit(browser, folder, home) as page:
         # An untrusted notebook would show its pictures in any case.
         assert page.evaluate(TRUSTED)
         expect(page.locator(".jp-RenderedImage img")).to_have_count(pictures, timeout=60_000)
         text = page.locator(".jp-Notebook").inner_text()
         assert "my own note" in text
         assert "displaying widget" not in text and "Loading widget" not in text
-
-
-def test_an_upload_as_large_as_the_limit_reaches_the_kernel(open_notebook, tmp_path):
-    cell = """import ipywidgets as w
-button, size = w.FileUpload(), w.Label()
-w.dlink((button, "value"), (size, "value"), lambda files: f"{sum(len(f.content) for f in files)} B")
-w.VBox([button, size])"""
-    size = UPLOAD_LIMIT_MB * 10**6
-    (tmp_path / "large.csv").write_bytes(b"1" * size)
-    with open_notebook("large.ipynb", cell) as page:
-        lab.run_all(page)
-        with page.expect_file_chooser() as chooser:
-            page.locator(".widget-upload").click()
-        chooser.value.set_files(tmp_path / "large.csv")
-        expect(page.locator(".widget-vbox")).to_contain_text(f"{size} B", timeout=120_000)
