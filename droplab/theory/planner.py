@@ -17,8 +17,16 @@ from droplab.theory.trajectory import noise_variance, squaring_cost
 MOST_STEPS = 2**62
 #: Of the critical step size, so that a learning rate rounded to three digits is still stable.
 LARGEST_SHARE = 0.99
-#: Above this d, marches take long strides. The goal has a margin for their error.
 CAREFUL_UP_TO = 40
+
+
+class Care(NamedTuple):
+    fineness: int  #: strides for each doubling of the steps
+    margin: float  #: the share of the goal to aim for, which allows for their error
+    spacing: float  #: between the logarithms of the step sizes tried on a budget
+
+
+CAREFUL, HASTY = Care(64, 0.99, 0.025), Care(8, 0.97, 0.08)
 
 
 class Plan(NamedTuple):
@@ -38,14 +46,14 @@ class Planner:
         self.long_run = LongRun(dynamics, tolerance=1e-3)
         self.root = dynamics.quadratic.to_predictions
         self.weights = self.root.T @ self.root
-        self.fineness, self.margin = (64, 0.99) if dynamics.d <= CAREFUL_UP_TO else (8, 0.97)
+        self.care = CAREFUL if dynamics.d <= CAREFUL_UP_TO else HASTY
 
     def quickest(self, goal: float, within: float = np.inf) -> Plan:
         """Guess the best step size from its lasting variance, then try it and smaller ones.
 
         The guess leaves out the noise made on the way, which can only favour smaller steps.
         """
-        goal *= self.margin
+        goal *= self.care.margin
         alphas, lasting = self._candidates(goal)
         steps = np.r_[0, 2 ** np.arange(MOST_STEPS.bit_length())]
         for _ in range(2):  # first the octave, then the step within it
@@ -74,19 +82,21 @@ class Planner:
         top = LARGEST_SHARE * self.long_run.alpha_critical / peak
         # Far below this a run has hardly moved by the end.
         bottom = min(top, self.long_run.alpha_mean * (1 - sgd.momentum) / peak / steps) / 1000
-        logs = np.arange(np.log(top), np.log(bottom), -0.025)[::-1]
+        logs = np.arange(np.log(top), np.log(bottom), -self.care.spacing)[::-1]
         bias = self._bias(np.exp(logs), np.array([steps]))[:, 0]
         trend = logs * (not self.optimiser.average)  # the last iterate's floor goes with α
         found: dict[int, float] = {}
-        place: int | None = len(logs) - 30
+        place: int | None = int(np.searchsorted(logs, np.log(top / 2)))
         while place is not None:
             found[place] = max(self._variance(np.exp(logs[place]), steps), 1e-300)
             known = np.array(sorted(found))
             level = np.log([found[each] for each in known]) - trend[known]
             variances = np.exp(np.interp(logs, logs[known], level) + trend)
             errors = bias + variances
-            best = int(np.argmin(errors))
-            place = _doubtful(variances / errors[best], known, best) if best in found else best
+            place, best = int(errors.argmin()), int(known[errors[known].argmin()])
+            if not errors[place] < self.care.margin * errors[best]:
+                careful = self.care is CAREFUL
+                place = _doubtful(variances / errors[best], known, best) if careful else None
         return Plan(float(np.exp(logs[best])), steps, bias[best] + found[best])
 
     def checked(self, plan: Plan) -> Plan:
@@ -142,13 +152,13 @@ class Planner:
         if self.optimiser.sgd.schedule:
             list(march.exactly(alpha, np.array([steps])))
         else:
-            list(march.roughly(alpha, steps, steps, self.fineness))
+            list(march.roughly(alpha, steps, steps, self.care.fineness))
         return float(np.vdot(self.weights, march.variance))
 
     def _reach(self, alpha: float, goal: float, soonest: int, within: int) -> Plan:
         """The first step, up to about `within`, at which the error is below the goal."""
         march, before = March(self.dynamics, self.optimiser), (0, 0.0)
-        for k in march.roughly(alpha, MOST_STEPS, soonest, self.fineness):
+        for k in march.roughly(alpha, MOST_STEPS, soonest, self.care.fineness):
             variance = float(np.vdot(self.weights, march.variance))
             if variance <= goal and 2 * k >= soonest:
                 steps = _between(before[0], k, 9)
