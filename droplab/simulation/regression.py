@@ -70,7 +70,7 @@ class Regression:
         uneven = {
             cell: self._penalised(p[cell], ridge)
             for cell in range(len(p))
-            if ridge or (self.has_bias and p[cell] < 1)
+            if ridge or (self.has_bias and (p[cell] < 1 or self.rank < len(self._lengths)))
         }
 
         def solve(sample: Sample) -> Array:
@@ -87,6 +87,11 @@ class Regression:
         from scipy.linalg import solve_triangular
 
         d = len(self._lengths)
+        if p == 1 and not ridge:
+            # As in the limit p → 1, a bias is free: move along the null space to shorten the rest.
+            shortest, seen = self._right.T / self._singular.T, self._right[:, -1]
+            unseen = (np.arange(d) == d - 1) - seen @ self._right
+            return shortest + np.outer(unseen, shortest[-1]) / (seen @ seen)
         dropout = np.where(np.arange(d) < d - self.has_bias, (1 - p) / p, 0)
         penalties = np.diag(np.sqrt(dropout + ridge / self._lengths**2))
         orthogonal, triangle = np.linalg.qr(np.vstack([penalties, self._singular * self._right]))

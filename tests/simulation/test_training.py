@@ -157,6 +157,18 @@ def test_the_target_solves_the_normal_equations(problem):
             np.testing.assert_allclose(run.target.sel(p=p, weight_decay=decay)[0], expected)
 
 
+def test_a_singular_design_with_a_bias_has_the_target_that_p_near_one_tends_to():
+    X = np.c_[OBSERVED.X, 3 * OBSERVED.X[:, 0] + 1, np.full(11, 2.0)]
+    problem = dl.Problem(X, OBSERVED.y + 5, intercept="bias")
+    nearly = dl.simulate(problem, 1 - 1e-9, 0.01, 0, 1).target
+    for p, scheme in (1, "shared"), (0.8, "simplified"):
+        with pytest.warns(UserWarning, match="rank 4 but 6"):
+            target = dl.simulate(problem, p, 0.01, 0, 1, scheme=scheme).target
+        np.testing.assert_allclose(target, nearly, atol=1e-6)
+    with pytest.warns(UserWarning, match="rank"):
+        np.testing.assert_allclose(target[0], dl.estimators(problem, 1).beta_tilde, atol=1e-10)
+
+
 def test_with_a_bias_scaling_a_column_scales_its_target_alone():
     scaled = dl.Problem(BIASED.X[:, :2] * [1e8, 1e-8], BIASED.y, intercept="bias")
     first, second = (dl.simulate(problem, 0.8, 0.01, 0, 1).target for problem in (scaled, BIASED))
