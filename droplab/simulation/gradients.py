@@ -34,11 +34,11 @@ class Gradients:
             for mask in self._masks.read(count, self._ensemble.mask_shape)[:, :, None]:
                 yield self._through_gram(mask.astype(float, copy=False), beta)
             return
-        batches = self._batches.read(count) if self._batches else repeat(None, count)
-        for batch, masks in zip(batches, self._masks_of_pieces(count), strict=True):
-            rows = self._pieces if batch is None else [batch[piece] for piece in self._pieces]
-            parts = map(self._row_by_row, rows, masks, repeat(beta))
-            descent = sum(parts, next(parts))
+        masks, (first, *others) = self._masks_of_pieces(count), self._pieces
+        for batch in self._batches.read(count) if self._batches else repeat(None, count):
+            descent = self._row_by_row(batch, first, next(masks), beta)
+            for piece in others:
+                descent += self._row_by_row(batch, piece, next(masks), beta)
             if batch is not None:
                 descent *= self._ensemble.regression.n / len(batch)
             yield descent
@@ -50,19 +50,19 @@ class Gradients:
         result *= mask
         return result
 
-    def _row_by_row(self, rows: slice | Words, mask: Array, beta: Array) -> Array:
+    def _row_by_row(self, batch: Words | None, piece: slice, mask: Array, beta: Array) -> Array:
         """Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ), with `mask` as (p, row or 1, feature, seed)."""
-        X, Y = self._sample.rows(rows)
+        X, Y = self._sample.rows(piece if batch is None else batch[piece])
         dropped = np.multiply(mask.astype(float, copy=False), X, order="C")
         residuals = Y - np.einsum("pijs,pajs->pais", dropped, beta)
         return np.einsum("pijs,pais->pajs", dropped, residuals)
 
-    def _masks_of_pieces(self, count: int) -> Iterator[Iterator[Array]]:
-        """For each step, the masks of its pieces. Those of many rows are drawn only when needed."""
-        d = len(self._ensemble.start)
-        shapes = [(piece.stop - piece.start, d) for piece in self._pieces]
+    def _masks_of_pieces(self, count: int) -> Iterator[Array]:
+        """The mask of each piece of each step. Those of many rows are drawn only when needed."""
+        d, pieces = len(self._ensemble.start), self._pieces
         if not self._ensemble.per_row:
-            shapes = [(1, d)]
+            return (mask for mask in self._masks.read(count, (1, d)) for _ in pieces)
+        shapes = [(piece.stop - piece.start, d) for piece in pieces]
         if len(shapes) == 1:
-            return map(repeat, self._masks.read(count, shapes[0]))
-        return ((self._masks.read(1, shape)[0] for shape in shapes) for _ in range(count))
+            return iter(self._masks.read(count, shapes[0]))
+        return (self._masks.read(1, shape)[0] for _ in range(count) for shape in shapes)
