@@ -14,8 +14,8 @@ ERROR = r"mean of $\|\tilde\beta_k - \tilde\beta\|^2$"
 FLOOR = r"floor $\mathrm{tr}\,V$"
 
 
-def draw_error(ax: Any, v: Values) -> None:
-    m.follow_decay(ax, v, v.mse, floor_of(v) / 20)
+def draw_error(ax: Any, v: Values, *also_in_view: Any) -> None:
+    m.follow_decay(ax, v, v.mse, floor_of(v) / 20, *also_in_view)
     m.sampled(ax, v, v.sq_error.mean(axis=1), label="simulated")
     m.cursor(ax, v, v.mse, label="exact")
     m.level(ax, floor_of(v), "target", FLOOR)
@@ -134,8 +134,13 @@ class Ellipses(Plot):
             m.titles(axes, left, "The extra variance never goes away")
             ellipses += [(v.limit_cov, "theory", r"$\mathrm{Cov}\,\tilde\beta + V$")]
         else:
-            m.titles(axes, r"The runs end as spread out as $\tilde\beta$", "No variance is added")
+            m.titles(
+                axes,
+                r"The runs end as spread out as $\tilde\beta$",
+                "In the end no variance is added",
+            )
         runs, reach = v.beta[v.k] - v.target_mean, m.reach(0, ellipses[-1][0])
+        reach = reach if reach.any() else np.outer([0, -1], v.target_mean)  # back to the start
         self.keep_in_view(plane, m.bulk(runs, reach), reach)
         m.dots(plane, *self.xy(runs), "iterates", "runs at step $k$", alpha=0.5)
         m.point(plane, 0, 0, "target", r"mean of $\tilde\beta$")
@@ -187,8 +192,8 @@ class Floor(Plot):
         curve = v.floors * (v.floors > 1e-20 * v.mse[0])
         right = "The floor rises with the step size" if curve.any() else "No step size has a floor"
         m.titles(axes, left, right)
-        draw_error(error, v)
-        m.cursor(error, v, v.ridge_mse, "ridge", "ridge's gradient descent")
+        draw_error(error, v, v.ridge_mse.clip(v.mse[0] / 1e3))
+        m.cursor(error, v, v.ridge_mse, "ridge", "ridge's gradient descent", lw=1.4)
 
         follow(floors.xaxis, v.alpha, v.alpha_critical * np.array([1 / 40, 1.2]))
         follow(floors.yaxis, curve, floor_of(v), v.mse[0])

@@ -134,10 +134,12 @@ def follow_decay(ax: Any, v: Values, *curves: Any, depth: float = 6) -> None:
     follow(ax.yaxis, [], *(c.clip(c[0] / 10**depth, c[0] * 1e8) for c in shown if c.size))
 
 
-def cursor(ax: Any, v: Values, curve: Any, role: str = "theory", label: str = "") -> None:
+def cursor(
+    ax: Any, v: Values, curve: Any, role: str = "theory", label: str = "", **style: Any
+) -> None:
     """An exact curve against the step: solid so far, and faint where it has yet to go."""
-    line(ax, v.step[v.k :], curve[v.k :], role, alpha=0.25)
-    line(ax, v.step[v.past], curve[v.past], role, label, zorder=3)
+    line(ax, v.step[v.k :], curve[v.k :], role, alpha=0.25, **style)
+    line(ax, v.step[v.past], curve[v.past], role, label, zorder=3, **style)
     point(ax, v.now, curve[v.k], role, marker="o", ms=7)
 
 

@@ -18,7 +18,6 @@ class Risk(Plot):
         ("", "step $k$", "risk at this $p$"),
     )
     alt = "Prediction risk as bias, noise and dropout, against keep probability and against step."
-    height = 4.4
 
     def frame(self, v: Values, *axes: Any) -> None:
         axes[0].set_xlim(0, 1.03)
@@ -27,29 +26,41 @@ class Risk(Plot):
         by_p, by_step = axes
         m.titles([by_step], failure(v) or "The risk at each step")
         totals = v.risk.sum(axis=0)
+        self._draw_by_p(by_p, v)
         most = 10 * max(totals[0], v.ols_risk) if failure(v) else np.inf
-        wanted = 1.25 * np.minimum([v.ols_risk, totals[v.k], totals[-1]], most)
-
-        # One bar for each p: the parts change too abruptly near divergence to be interpolated.
-        p, first = np.unique(np.r_[v.p, v.p_grid], return_index=True)
-        parts = np.c_[v.risk[:, v.k], v.risk_by_p[..., v.k]][:, first]
-        fails = np.char.endswith(np.r_[[v.regime], v.regime_by_p].astype(str)[first], "diverges")
-        parts[:, fails] = 0
-        sides = np.r_[p[0] / 2, (p[1:] + p[:-1]) / 2, 1.025].repeat(2)[1:-1]
-        follow(by_p.yaxis, 0, wanted, np.quantile(parts.sum(axis=0), 0.8), base=0)
-        _stack(by_p, sides, parts.repeat(2, axis=1), is_named=not fails.all())
-        if fails.any():
-            beyond = np.where(fails, np.inf, 0).repeat(2)
-            m.band(by_p, sides, 0, beyond, "bound", "diverges", alpha=0.12)
-
-        follow(by_step.yaxis, 0, wanted, np.minimum(np.median(totals), most), base=0)
+        heights = np.fmin([v.ols_risk, totals[v.k], totals[-1], np.median(totals)], most)
+        follow(by_step.yaxis, 0, 1.25 * heights, base=0)
         m.steps_across(by_step, v)
-        _stack(by_step, v.step, v.risk, is_named=bool(fails.all()))
+        # Far above the panel only the lowest layer would show, however small its share.
+        beyond = np.flatnonzero(~(totals < 2 * most))
+        last = beyond[0] if beyond.size else len(totals) - 1
+        _stack(by_step, v.step[: last + 1], v.risk[:, : last + 1], is_named=True)
+        m.band(by_step, v.step[[last, -1]], 0, np.inf, "bound", alpha=0.12)
         for ax, chosen in ((by_p, v.p), (by_step, v.now)):
-            m.level(ax, v.ols_risk, "ols", "least squares" * (ax is by_step), lw=1.8)
-            m.level(ax, v.ridge_risk, "ridge", "tuned ridge" * (ax is by_step), lw=1.8)
+            m.level(ax, v.ols_risk, "ols", "least squares" * (ax is by_p), lw=3)
+            m.level(ax, v.ridge_risk, "ridge", "tuned ridge" * (ax is by_p), lw=1.4)
             m.upright(ax, chosen)
             m.point(ax, chosen, totals[v.k], "theory", "total" * (ax is by_step))
+
+    @staticmethod
+    def _draw_by_p(ax: Any, v: Values) -> None:
+        """One bar for each p: near divergence the parts change too abruptly to be interpolated."""
+        p, first = np.unique(np.r_[v.p, v.p_grid], return_index=True)
+        stable = np.r_[not failure(v), v.stable_by_p][first]
+        parts = np.where(stable, np.c_[v.risk[:, v.k], v.risk_by_p[..., v.k]][:, first], 0)
+        heights = parts.sum(axis=0)
+        follow(
+            ax.yaxis,
+            0,
+            1.25 * np.r_[v.ols_risk, heights[p == v.p]],
+            np.quantile(heights, 0.8),
+            base=0,
+        )
+        sides = np.r_[p[0] / 2, (p[1:] + p[:-1]) / 2, 1.025].repeat(2)[1:-1]
+        _stack(ax, sides, parts.repeat(2, axis=1), is_named=False)
+        if not stable.all():
+            tops = np.where(stable, 0, np.inf).repeat(2)
+            m.band(ax, sides, 0, tops, "bound", "diverges", alpha=0.12)
 
     def describe(self, v: Values) -> str:
         totals = v.risk.sum(axis=0)

@@ -78,7 +78,7 @@ class Phases(Plot):
             if np.median(v.sq_error[v.k]) < v.mse[v.k] / 10:
                 verdict += ". Most runs lie far below the exact curve, which rare excursions carry"
         edges = f"the variance diverges from step size {v.alpha_critical:.3g} and the mean from"
-        edges = "the mean is the whole run, and diverges from step size" if v.p == 1 else edges
+        edges = "the only threshold is the mean's, at" if v.p == 1 else edges
         return (
             f"{m.setting(v)}, {verdict}. At this keep probability {edges} {v.alpha_mean:.3g}; the "
             f"paper's theorem covers step sizes below {v.alpha_theorem:.3g}."
@@ -153,7 +153,8 @@ class Bounds(Plot):
     def draw(self, v: Values, *axes: Any) -> None:
         curves, slacks = axes
         (values, bounds, slack), name = self._sides(v), self._result.name
-        value, bound = values[self._row], bounds[self._row]
+        sides = values[self._row], bounds[self._row]
+        value, bound = (np.where(np.isfinite(side).any(), side, np.nan) for side in sides)
         side = "a lower" if self._IS_LOWER[self._row] else "an upper"
         applies = v.applies[self._row].any()
         m.titles([curves], f"{name}: {side} bound" if applies else f"{name} does not apply here")
@@ -161,7 +162,7 @@ class Bounds(Plot):
         m.cursor(curves, v, value, label="exact value")
         m.line(curves, v.step, bound, "bound", "published bound", ls="--", lw=1.6)
         if failure(v):
-            m.announce(curves, failure(v), 0.5)
+            m.announce(curves, failure(v), 0.5 if np.isnan(value).all() else 0.08)
 
         rows, is_shown = np.arange(7), (slack > 0) & (slack < np.inf)
         shown = np.where(is_shown, slack, np.nan)
@@ -183,13 +184,13 @@ class Bounds(Plot):
         holds = "holds" if v.holds[self._row, v.k] else "fails"
         if not v.applies[self._row, v.k]:
             fate = f"its inequality {holds}" if np.isfinite([value, bound]).all() else ""
-            fails = f" With dropout {failure(v)}." * bool(failure(v))
+            fails = f" In the paper's scheme {failure(v)}." * bool(failure(v))
             return (
                 f"{start} it promises nothing at step {v.now}, where "
                 f"{fate or _no_factor(value, bound)}.{fails}"
             )
         if value == 0:
-            return f"{start} it applies and {holds}: at step {v.now} the value is 0, to rounding."
+            return f"{start} it applies and {holds}: at step {v.now} {_no_factor(value, bound)}."
         apart = f", a factor of {m.number(factor)} apart" if 1 <= factor < 1e12 else ""
         return (
             f"{start} it applies and {holds}: at step {v.now} the bound is {m.number(bound)} and "
@@ -202,6 +203,6 @@ def _no_factor(value: float, bound: float) -> str:
     for name, side in (("value", value), ("bound", bound)):
         if not np.isfinite(side):
             return f"there is no finite {name}"
-    return (
-        "the value is 0" if value == 0 else "the bound is 0" if bound == 0 else "the signs differ"
-    )
+    if value == 0:
+        return "the value is 0, to rounding"
+    return "the bound is 0" if bound == 0 else "the signs differ"

@@ -72,7 +72,8 @@ class Panel(Axes):
         inches = cast(Figure, self.figure).get_figwidth() * widths[spec.colspan[0]] / sum(widths)
         wrapped = _wrap(title, int(11.2 * (inches - 0.85)))
         if wrapped != self.get_title("left"):
-            self.set_title(wrapped, loc="left", size=10.5, weight="bold", color=INK)
+            # A given height spares each drawing the search for one.
+            self.set_title(wrapped, loc="left", y=1, size=10.5, weight="bold", color=INK)
 
     def legend(self, *args: Any, **kwargs: Any) -> Any:
         with mpl.rc_context(_LOOK):

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from droplab.frameworks import to_framework
 from droplab.plots import marks as m
 from droplab.plots.convergence import ERROR, FLOOR
@@ -16,10 +14,10 @@ class Averaging(Plot):
     panels = (("", "", ""), ("", "step $k$", "mean squared error to its target"))
     alt = "Ellipses and errors of the dropout iterate, its running average and simplified dropout."
     height = 4.4
-    _METHODS = (
-        ("iterates", "dropout iterate"),
-        ("average", "running average"),
-        ("simplified", "simplified dropout"),
+    _METHODS = (  # of different widths, so that one shows beneath another that it coincides with
+        ("iterates", "dropout iterate", 3.4),
+        ("average", "running average", 2.2),
+        ("simplified", "simplified dropout", 1.6),
     )
 
     def frame(self, v: Values, *axes: Any) -> None:
@@ -35,16 +33,17 @@ class Averaging(Plot):
             m.titles(axes, "In time the average closes on a point", "The average passes the floor")
         else:
             m.titles(axes, "The iterate itself comes to rest", "There is no floor to pass")
-        reach = m.reach(v.beta_mean, v.beta_cov)
-        # Whatever converges is framed from here to its end, and else the iterate as it is now.
-        ahead = [reach[:, row, v.k :] for row in range(3) if not failure(v, row)]
+        # Whatever converges is framed from here to its end; all of it, if it ends in a point.
+        reach, first = m.reach(v.beta_mean, v.beta_cov), v.k * has_floor(v, 0)
+        ahead = [reach[:, row, first:] for row in range(3) if not failure(v, row)]
         self.keep_in_view(plane, v.target_mean, *ahead, reach[:, 0, v.k])
         m.follow_decay(errors, v, *v.mse[:2], v.mse[2, 0], floor_of(v, 0))
-        for row, (role, name) in enumerate(self._METHODS):
-            centre, cov = self.pair(v.beta_mean[row, v.k]), self.block(v.beta_cov[row, v.k])
-            m.ellipse(plane, centre, cov, role, fill=0.16)
-            m.point(plane, centre[0], centre[1], role, name, ms=6, mew=0, zorder=4)
-            m.cursor(errors, v, v.mse[row], role, name)
+        for row, (role, name, width) in enumerate(self._METHODS):
+            x, y = self.xy(v.beta_mean[row])
+            m.line(plane, x[v.past], y[v.past], role, lw=width / 2, alpha=0.6)
+            m.ellipse(plane, [x[v.k], y[v.k]], self.block(v.beta_cov[row, v.k]), role, fill=0.16)
+            m.point(plane, x[v.k], y[v.k], role, name, ms=2 + 2 * width, mew=0, zorder=4)
+            m.cursor(errors, v, v.mse[row], role, name, lw=width)
         m.point(plane, *self.xy(v.target_mean[2]), "ols", "least squares", ms=8)
         m.point(plane, *self.xy(v.target_mean[0]), "target", m.TARGET, ms=8)
         m.level(errors, floor_of(v, 0), "target", FLOOR, zorder=1)
@@ -84,20 +83,20 @@ class Schemes(Plot):
         means, runs = v.beta_mean - v.target_mean, v.beta[:, v.k] - v.target_mean
         reach = m.reach(means, v.beta_cov)
         # A cloud that diverges would shrink the other to a dot, so it is left to its flag.
-        clouds = [reach[:, row, v.k :] for row in (0, 1) if not failure(v, row)]
+        first = v.k * (has_floor(v, 0) or has_floor(v, 1))
+        clouds = [reach[:, row, first:] for row in (0, 1) if not failure(v, row)]
         clouds = clouds or [m.bulk(runs[row], reach[:, row, v.k]) for row in (0, 1)]
-        # Runs that come to rest on the target are not chased down into rounding error.
-        near = 1e-3 * np.abs(means[0, 0]).max() * np.ones_like(v.target_mean)
-        self.keep_in_view(plane, near, -near, *clouds)
+        self.keep_in_view(plane, 0 * v.target_mean, *clouds)
         m.follow_decay(errors, v, *v.mse, floor_of(v, 0) / 5, floor_of(v, 1) / 5)
         for row, (role, name) in enumerate(self._NAMES.items()):
             m.dots(plane, *self.xy(runs[row]), role, alpha=0.5)
-            cov = self.block(v.beta_cov[row, v.k])
+            cov, width = self.block(v.beta_cov[row, v.k]), 3 - 1.4 * row
+            m.line(plane, *self.xy(means[row, v.past]), role, lw=width / 2, alpha=0.5, zorder=1)
             m.ellipse(plane, self.pair(means[row, v.k]), cov, role, name)
-            m.cursor(errors, v, v.mse[row], role, f"{role.replace('_', ' ')}, exact")
+            m.cursor(errors, v, v.mse[row], role, f"{role.replace('_', ' ')}, exact", lw=width)
             m.sampled(errors, v, v.sq_error[row].mean(axis=1), role, "simulated")
             m.level(errors, floor_of(v, row), role, lw=0.8, zorder=1)
-        m.point(plane, 0, 0, "target")
+        m.point(plane, 0, 0, "target", ms=8)
 
     @staticmethod
     def _title(v: Values) -> str:
@@ -121,7 +120,8 @@ class Schemes(Plot):
             or f"the error tends to {m.number(v.floor[row] * has_floor(v, row))}"
             for row in (0, 1)
         )
-        verdict = f"{shared} with a shared mask, and {per_row} with a mask per row"
+        other = per_row if failure(v, 0) else per_row.removeprefix("the error tends ")
+        verdict = f"{shared} with a shared mask, and {other} with a mask per row"
         if failure(v, 0) == MEAN or shared == per_row:
             verdict = f"with either kind of mask {shared}"
         elif has_floor(v, 0) and has_floor(v, 1):

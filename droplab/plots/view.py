@@ -9,8 +9,10 @@ from droplab.arguments import Array
 
 HUGE = 1e150  #: marks are cut off here, which stands for infinity
 _MARGIN = 0.07
-_HEADROOM = 0.2  # added on a side that was outgrown, so that the next moves find room there
+_HEADROOM = 0.17  # added on a side that was outgrown, so that the next moves find room there
 _SLACK = 2.8  # a view so many times wider than its subject needs is closed in
+_DECADES = 2.1  # the least on a logarithmic axis, so that it has two labels
+_OUTWARD = np.array([-1, 1])
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -30,10 +32,12 @@ def follow(axis: Any, *subject: Any, base: float | None = None) -> None:
     is_log = axis.get_scale() == "log"
     needed, now = _extent(axis, subject), _limits(axis)
     # Neighbouring settings differ by decades, so a logarithmic axis leaves more room.
-    room = np.array([-1, 1]) * (np.ptp(needed) + 6 * is_log)
+    room = _OUTWARD * (np.ptp(needed) + 5 * is_log)
     fitted = needed + _MARGIN * room
+    if is_log:
+        fitted += _OUTWARD * max(0, _DECADES - np.ptp(fitted)) / 2
     if axis in axis.axes.following:
-        outgrown = room * (needed - now) > 0
+        outgrown = _OUTWARD * (needed - now) > 0
         if not outgrown.any() and np.ptp(now) < _SLACK * np.ptp(fitted):
             return
         fitted += _HEADROOM * room * outgrown
@@ -50,7 +54,7 @@ def follow_equally(ax: Any, x: Any, y: Any) -> None:
     scale = scale or (np.abs(needed).max() or 1) / pixels.max()
     scales = np.ptp(now, axis=1) / pixels
     if ax.xaxis in ax.following and np.isclose(scales[0] / scales[1], 1):
-        if ((now - needed) * [-1, 1] < 0).any():
+        if (_OUTWARD * (needed - now) > 0).any():
             scale *= 1 + 2 * _HEADROOM
         elif scales[0] < _SLACK * scale:
             return

@@ -10,9 +10,10 @@ import droplab as dl
 from droplab.plots.convergence import Cloud, Ellipses, Floor, Paths
 from droplab.plots.second_moment import Operator
 from droplab.widgets import toys
+from droplab.widgets.controls import checked
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.recipe import Steps
-from droplab.widgets.scales import Scales, rounded
+from droplab.widgets.scales import KEEP, Scales, rounded
 
 
 def cloud(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -36,9 +37,8 @@ def runs_and_limit(
     """Simulated runs, their exact moments, and where those end up."""
     run = dl.simulate(problem, p, alpha, steps, seeds)
     exact = dl.moments(problem, p, alpha, steps)
-    limit = dl.limit(problem, p, alpha)
-    stability = dl.stability(problem, p, alpha)
-    return run.assign({**exact, **stability, "floor": limit.mse, "limit_cov": limit.beta_cov})
+    limit = dl.limit(problem, p, alpha).rename(mse="floor", beta_cov="limit_cov")
+    return xr.merge([run, exact, limit, dl.stability(problem, p, alpha)], compat="override")
 
 
 def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -54,9 +54,10 @@ def paths(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.descent(share=0.2, reach=3, time=8)
     scales.features()
     recipe: Steps = {"history": runs_and_bound}
+    first = {"p": KEEP, "alpha": scales.alpha(0.2)} | checked(scales.controls, settings)
     presets = scales.usual_presets() | {
-        "Same αp, half the p": {"p": 0.35, "alpha": 2 * scales.alpha(0.2)},
-        "Too large a step": {"alpha": rounded(1.2 * scales.limits.alpha_mean.item())},
+        "Same αp, half the p": {"p": first["p"] / 2, "alpha": 2 * first["alpha"]},
+        "Too large a step": {"p": KEEP, "alpha": rounded(1.2 * scales.limits.alpha_mean.item())},
     }
     return scales.explorer(Paths, recipe, presets, settings)
 
@@ -68,8 +69,8 @@ def runs_and_bound(
     run = dl.simulate(problem, p, alpha, steps, seeds)
     exact = dl.moments(problem, p, alpha, steps)
     rates = dl.stability(problem, p, alpha)
-    bound = rates.rate_mean**exact.step * exact.bias_norm.values[0]
-    return run.assign({**exact, **rates, "bound": bound})
+    bound = rates.rate_mean.values**exact.step.values * exact.bias_norm.values[0]
+    return xr.merge([run, exact, rates, {"bound": ("step", bound)}], compat="override")
 
 
 def operator(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -108,8 +109,8 @@ def moments_and_remainders(
         "remainder_size": ("step", np.linalg.norm(rho, axis=(1, 2))),
         "limit_size": np.linalg.norm(limit.excess_cov),
     }
-    ends = {"floor": limit.mse, "stable": limit.stable, **dl.stability(problem, p, alpha)}
-    return exact[["second_moment", "mse"]].assign(sizes | ends)
+    parts = [exact, limit.rename(mse="floor"), dl.stability(problem, p, alpha), sizes]
+    return xr.merge(parts, compat="override")
 
 
 def one_step_by_terms(
@@ -189,5 +190,6 @@ def dropout_and_ridge(
     # Ridge's gradient descent multiplies the error by M at each step, and adds no noise.
     X_p = p * problem.gram + (1 - p) * np.diag(problem.gram.diagonal())
     M, first = np.eye(problem.d) - alpha * p * X_p, runs.second_moment.values[0]
-    ridge = np.array([np.vdot(np.linalg.matrix_power(M, 2 * k), first) for k in runs.step.values])
-    return runs.assign(floors=floors, ridge_mse=("step", np.where(np.isnan(ridge), np.inf, ridge)))
+    M_2k = np.array([np.linalg.matrix_power(M, 2 * k) for k in runs.step.values])
+    ridge = np.nan_to_num(np.tensordot(M_2k, first), nan=np.inf, posinf=np.inf)
+    return runs.assign(floors=floors, ridge_mse=("step", ridge))

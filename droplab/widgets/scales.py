@@ -68,9 +68,10 @@ class Scales:
         alpha = self.alpha(share)
         alphas = round_numbers(min(self.critical / 100, alpha / 5), reach * self.critical)
         self.controls["alpha"] = slider("step size α", alphas, alpha)
-        slowest = 3 * self.limits.alpha_theorem.item() / (KEEP * self.limits.alpha_talk.item() ** 2)
+        progress = 1 - dl.stability(self.problem, KEEP, alpha).rate_mean.item()
         lengths = [20, 40, 60, 80, 100, 200, 300, 400]
-        last = 96 if self.large else min(lengths, key=lambda k: abs(k - time / (alpha * slowest)))
+        wanted = time / max(progress, 1e-9)
+        last = 96 if self.large else min(lengths, key=lambda k: abs(k - wanted))
         self.steps(range(0, last + 1, 8 if self.large else -(-last // 100)))
         self.fixed["seeds"] = 200
 
@@ -100,11 +101,12 @@ class Scales:
             self.controls["y"] = menu("second feature", names, names[1])
 
     def usual_presets(self) -> dict[str, dict[str, Any]]:
+        """A preset whose name is a claim about a threshold also sets the p that it is true for."""
         return {
             "No dropout": {"p": 1.0},
             "Small step": {"alpha": self.alpha(0.08)},
             "Large step": {"alpha": self.alpha(0.7)},
-            "Too large a step": {"alpha": self.alpha(1.25)},
+            "Too large a step": {"p": KEEP, "alpha": self.alpha(1.25)},
         }
 
     def explorer(

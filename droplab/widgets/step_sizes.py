@@ -12,7 +12,7 @@ from droplab.widgets import toys
 from droplab.widgets.controls import menu
 from droplab.widgets.explorer import Explorer
 from droplab.widgets.recipe import Steps
-from droplab.widgets.scales import Scales, rounded
+from droplab.widgets.scales import KEEP, Scales, rounded
 
 
 def phases(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -36,7 +36,10 @@ def phases(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     critical, mean = low.alpha_critical.item(), low.alpha_mean.item()
     between = 3.0 if problem is None else rounded(np.sqrt(critical * mean))
     presets = {
-        "Covered by the theorem": {"alpha": rounded(0.8 * scales.limits.alpha_theorem.item())},
+        "Covered by the theorem": {
+            "p": KEEP,
+            "alpha": rounded(0.8 * scales.limits.alpha_theorem.item()),
+        },
         "Variance lags": {"p": 0.2, "alpha": rounded(0.88 * critical)},
         "Mean converges, variance explodes": {"p": 0.2, "alpha": between},
         "Mean diverges": {"p": 0.2, "alpha": rounded(1.2 * mean)},
@@ -75,7 +78,7 @@ def runs_on_the_diagram(
 ) -> xr.Dataset:
     run = dl.simulate(problem, p, alpha, steps, seeds)
     exact = dl.moments(problem, p, alpha, steps)
-    return diagram.assign({**run, **exact, **dl.stability(problem, p, alpha)})
+    return xr.merge([diagram, run, exact, dl.stability(problem, p, alpha)], compat="override")
 
 
 def bounds(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -93,10 +96,15 @@ def bounds(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.controls["result"] = menu("result", names, "second_moment")
     recipe: Steps = {"history": bounds_and_thresholds}
     presets = {
-        "Edge of the theorem": {"alpha": rounded(0.9 * theorem)},
-        "Past the theorem": {"alpha": scales.alpha(0.35)},
+        "Edge of the theorem": {"p": KEEP, "alpha": rounded(0.9 * theorem)},
+        # Early on, since at this step size most values are soon lost in rounding error.
+        "Past the theorem": {
+            "p": KEEP,
+            "alpha": scales.alpha(0.35),
+            "step": scales.fixed["steps"][10],
+        },
         "Little dropout": {"p": 0.95},
-        "Too large a step": {"alpha": scales.alpha(1.25)},
+        "Too large a step": scales.usual_presets()["Too large a step"],
     }
     return scales.explorer(Bounds, recipe, presets, settings)
 
@@ -104,4 +112,5 @@ def bounds(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
 def bounds_and_thresholds(
     problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
 ) -> xr.Dataset:
-    return dl.bounds(problem, p, alpha, steps).assign(dl.stability(problem, p, alpha))
+    table = dl.bounds(problem, p, alpha, steps)
+    return xr.merge([table, dl.stability(problem, p, alpha)], compat="override")

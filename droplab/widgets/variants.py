@@ -1,6 +1,6 @@
 """Explorers of dropout's noise in other forms: averaged away, as risk, and drawn for each row."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,16 +50,17 @@ def three_estimates(
     simplified = dl.moments(problem, p, alpha, steps, scheme="simplified")
     edges = dl.stability(problem, p, alpha)
     simplified_edges = dl.stability(problem, p, alpha, scheme="simplified")
-    each = [{**iterate, **edges}, {**average, **edges}, {**simplified, **simplified_edges}]
+    each = [[iterate, edges], [average, edges], [simplified, simplified_edges]]
     coords = {**iterate.coords, "estimate": ["iterate", "average", "simplified"]}
     return xr.Dataset(stack(each, "estimate"), coords).assign(floor=dl.limit(problem, p, alpha).mse)
 
 
-def stack(results: Sequence[dict], dimension: str) -> dict:
-    """Like variables side by side; far quicker than `xr.concat`, which a slider would wait for."""
+def stack(rows: Sequence[Sequence[xr.Dataset]], dimension: str) -> dict[Hashable, tuple]:
+    """Each row's variables along a new dimension, far quicker than by `xr.concat`."""
+    each = [{name: one.variables[name] for one in row for name in one} for row in rows]
     return {
-        name: ((dimension, *first.dims), [each[name].values for each in results], first.attrs)
-        for name, first in results[0].items()
+        name: ((dimension, *first.dims), [row[name].values for row in each], first.attrs)
+        for name, first in each[0].items()
     }
 
 
@@ -82,7 +83,12 @@ def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales.sigma()
     fine = [k / 20 for k in range(1, 21)]
     scales.fixed["p_grid"] = [0.05, 0.35, 0.7, 1.0] if scales.large else fine
-    recipe: Steps = {"rivals": ridge_and_ols_risk, "by_p": risk_against_p, "history": risk_in_parts}
+    recipe: Steps = {
+        "rivals": ridge_and_ols_risk,
+        "critical": critical_step_sizes,
+        "by_p": risk_against_p,
+        "history": risk_in_parts,
+    }
     # The noise at which least squares does as well as predicting zero.
     even = np.linalg.norm(scales.problem.mean_response) / np.sqrt(min(scales.problem.X.shape)) or 1
     presets = {
@@ -104,14 +110,16 @@ def ridge_and_ols_risk(problem: dl.Problem) -> dict[str, float]:
     return {"ridge_risk": ridge, "ols_risk": ols}
 
 
+def critical_step_sizes(problem: dl.Problem, p_grid: Sequence[float]) -> xr.DataArray:
+    return dl.stability(problem, p_grid).alpha_critical
+
+
 def risk_against_p(
-    problem: dl.Problem, p_grid: Sequence[float], alpha: float, steps: Sequence[int]
+    problem: dl.Problem, alpha: float, steps: Sequence[int], critical: xr.DataArray
 ) -> xr.Dataset:
-    parts = dl.risk(problem, p_grid, alpha, steps)[["bias", "noise", "dropout"]].to_dataarray(
-        "part"
-    )
-    regime = dl.stability(problem, p_grid, alpha).regime
-    return xr.Dataset({"risk_by_p": parts, "regime_by_p": regime}).rename(p="p_grid")
+    parts = dl.risk(problem, critical.p.values, alpha, steps)[["bias", "noise", "dropout"]]
+    by_p = {"risk_by_p": parts.to_dataarray("part"), "stable_by_p": ("p", alpha < critical.values)}
+    return xr.Dataset(by_p).rename(p="p_grid")
 
 
 def risk_in_parts(
@@ -124,8 +132,8 @@ def risk_in_parts(
 ) -> xr.Dataset:
     parts = dl.risk(problem, p, alpha, steps)[["bias", "noise", "dropout"]].to_dataarray("part")
     edges = dl.stability(problem, p, alpha)
-    here = {"risk": parts, "sigma": problem.sigma, "stable": alpha < edges.alpha_critical}
-    return xr.Dataset({**here, **edges, **by_p, **rivals})
+    here = {"risk": parts, "sigma": problem.sigma, "stable": alpha < edges.alpha_critical.item()}
+    return xr.merge([here | rivals, edges, by_p], compat="override")
 
 
 def schemes(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -162,6 +170,6 @@ def both_schemes(
         exact = dl.moments(problem, p, alpha, steps, scheme=scheme)
         limit = dl.limit(problem, p, alpha, scheme=scheme)
         edges = dl.stability(problem, p, alpha, scheme=scheme)
-        each.append({**run, **exact, **edges, "floor": limit.mse, "limit_cov": limit.beta_cov})
-    same = {"target_mean": exact.target_mean.variable, "n": problem.n}
+        each.append([run, exact, edges, limit.rename(mse="floor", beta_cov="limit_cov")])
+    same: dict[Hashable, Any] = {"target_mean": exact.target_mean.variable, "n": problem.n}
     return xr.Dataset(stack(each, "scheme") | same, {**run.coords, **exact.coords, "scheme": kinds})
