@@ -1,15 +1,13 @@
 """A plot in two parts: a frame that is drawn once, and data that are blitted onto it."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any, ClassVar, cast
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Bbox, offset_copy
 
 from droplab.plots.edges import flag
 from droplab.plots.style import figure
@@ -17,7 +15,7 @@ from droplab.plots.view import follow, follow_equally, span
 
 #: A dataset's variables and attributes as plain arrays, which are far quicker to reach.
 Values = SimpleNamespace
-_SPARE = (0, 0, 1)  # the padding around a panel has room for one more letter of a tick label
+_SPARE = 12  # pixels of the padding around a panel that longer labels may take
 
 
 class Plot:
@@ -52,7 +50,7 @@ class Plot:
         self._frame = set(self._artists())
         self._shown: list[tuple] = []
         self._named: list[list[str]] = []
-        self._room = np.full((len(self.axes), 3), -1)
+        self._room = np.zeros(0)
         self.update(data)
 
     def frame(self, v: Values, *axes: Any) -> None:
@@ -158,33 +156,34 @@ class Plot:
         if self._names() != self._named:
             self.legend()
             self._named = self._names()
-        while ((needs := np.array([_room_needed(ax) for ax in self.axes])) > self._room).any():
-            self._room = np.maximum(self._room, needs + _SPARE)
-            with _hidden(marks):
-                self._layout.execute(self.figure)
+        if self._shown:
+            self._draw_without(marks)
+        if not self._shown or (self._overhangs() > self._room).any():
+            for mark in marks:
+                mark.set_in_layout(False)
+            self._layout.execute(self.figure)
             marks = self._mark(v)  # the panels have new sizes
-        with _hidden(marks):
-            self._canvas.draw()
+            self._draw_without(marks)
+            self._room = self._overhangs() + _SPARE
         self._background = self._canvas.copy_from_bbox(self.figure.bbox)
         self._shown = self._state()
         return marks
 
+    def _overhangs(self) -> Any:
+        """How far each panel's words reach past its four sides, as they were last drawn."""
+        found = []
+        for ax in self.axes:
+            words = [ax.heading, ax.legend_, ax.axison and ax.yaxis.label]
+            box = Bbox.union([ax.bbox, *(each.get_window_extent() for each in words if each)])
+            found.append(np.abs(box.extents - ax.bbox.extents))
+        return np.array(found)
 
-def _room_needed(ax: Any) -> tuple[int, int, int]:
-    """The title's line breaks, the legend's entries, and the longest tick label's letters."""
-    ticks = ax.yaxis.get_major_formatter().format_ticks(ax.get_yticks())
-    entries = ax.get_legend_handles_labels()[1]
-    return ax.get_title("left").count("\n"), len(entries), max(map(len, ticks), default=0)
-
-
-@contextmanager
-def _hidden(marks: list[Any]) -> Iterator[None]:
-    shown = [mark for mark in marks if mark.get_visible()]
-    for mark in shown:
-        mark.set_visible(False)
-    yield
-    for mark in shown:
-        mark.set_visible(True)
+    def _draw_without(self, marks: list[Any]) -> None:
+        for mark in marks:
+            mark.set_animated(True)  # which a drawing of the whole canvas passes over
+        self._canvas.draw()
+        for mark in marks:
+            mark.set_animated(False)
 
 
 def _values(data: xr.Dataset) -> Values:

@@ -53,7 +53,7 @@ class Operator(Plot):
             m.titles([sizes], "$A_k$ tends to " + ("$V$" if has_floor(v) else "zero"))
         limit = v.limit_size if has_floor(v) else np.nan
         m.follow_decay(sizes, v, v.moment_size, v.remainder_size, limit)
-        m.cursor(sizes, v, v.moment_size, label="second moment $A_k$")
+        m.cursor(sizes, v, v.moment_size, label="moment $A_k$")
         m.level(sizes, limit, "target", "its limit $V$")
         m.cursor(sizes, v, v.remainder_size, "iterates", r"remainder $\rho_k$")
 

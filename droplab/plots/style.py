@@ -59,21 +59,19 @@ _LOOK: Any = {
 
 
 class Panel(Axes):
-    """Axes whose legend has the book's look, with matplotlib's global settings left alone."""
+    """Axes whose title and legend have the book's look, with matplotlib's global settings left alone."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.following: set[Axis] = set()  #: the axes that have been fitted to a subject
+        self.heading = self.set_title("", loc="left", size=10.5, weight="bold", color=INK)
 
     def retitle(self, title: str) -> None:
         """Give the panel a title in the book's look, wrapped to its width."""
         spec: Any = self.get_subplotspec()
         widths = spec.get_gridspec().get_width_ratios()
         inches = cast(Figure, self.figure).get_figwidth() * widths[spec.colspan[0]] / sum(widths)
-        wrapped = _wrap(title, int(11.2 * (inches - 0.85)))
-        if wrapped != self.get_title("left"):
-            # A given height spares each drawing the search for one.
-            self.set_title(wrapped, loc="left", y=1, size=10.5, weight="bold", color=INK)
+        self.heading.set_text(_wrap(title, int(11.2 * (inches - 0.85))))
 
     def legend(self, *args: Any, **kwargs: Any) -> Any:
         with mpl.rc_context(_LOOK):

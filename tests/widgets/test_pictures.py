@@ -1,0 +1,230 @@
+"""Every explorer's words are true, and its subject is in view, wherever a reader can take it.
+
+Each explorer is built once for each problem and taken on one tour, which all the tests share.
+"""
+
+import re
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pictures
+import pytest
+from claims import Training, false_claims, quoted
+from explorers import NAMES, ODD_NAMES, run_code
+
+import droplab as dl
+from droplab import widgets
+from droplab.widgets.controls import values_of
+
+pytestmark = pytest.mark.filterwarnings("error")
+_rng = np.random.default_rng(3)
+DESIGNS = {
+    "one feature": _rng.normal(size=(5, 1)),
+    "wide, with odd names, raw units and equal columns": pd.DataFrame(
+        (1 + _rng.normal(size=(3, 3)))[:, [0, 1, 2, 2]] * [1, 30, 0.3, 0.3], columns=ODD_NAMES
+    ),
+}
+#: Settings between the ends, at which a picture is easily wrong.
+TRAPS = {
+    "averaging": [{"p": 1.0, "alpha": 1.3}, {"alpha": 0.03}, {"p": 0.3, "alpha": 1.6}],
+    "floor": [{"correlation": 0.0, "alpha": 2.0}, {"correlation": 0.0, "alpha": 2.2}],
+    "risk": [{"alpha": 1.4, "p": 0.95}, {"sigma": 0.15}],
+    "schemes": [{"alpha": 0.22}, {"correlation": 0.0}],
+}
+
+
+def problem_for(name, design):
+    if design == "toy":
+        return None
+    if design == "diabetes" and name != "risk":
+        return dl.examples.diabetes()
+    X = dl.examples.diabetes().X if design == "diabetes" else DESIGNS[design]
+    if name == "risk" or "raw" in design:
+        return dl.Problem(X, beta_star=np.ones(X.shape[1]), sigma=0.4)
+    return dl.Problem(X, np.cos(np.arange(len(X))))
+
+
+def stops(explorer, name, design):
+    """Settings among which every two sliders meet at all their ends; on the toy, many more."""
+    first = explorer.settings
+    sliders = [key for key, control in explorer.controls.items() if hasattr(control, "readout")]
+    ends = {key: np.take(values_of(explorer.controls[key]), [0, -1]).tolist() for key in sliders}
+    yield {key: ends[key][0] for key in sliders}
+    for low in sliders:
+        yield {key: ends[key][key != low] for key in sliders}
+    if design == "toy":
+        yield from (first | {k: end} for k in sliders for end in ends[k] if end != first[k])
+        yield from (first | trap for trap in TRAPS.get(name, []))
+        for key in set(first) - set(sliders):
+            others = (value for value in values_of(explorer.controls[key]) if value != first[key])
+            yield from (first | {key: value} for value in others)
+
+
+def look(explorer, preset=""):
+    """What the tests need of the present picture, which the next move will overwrite."""
+    axes = explorer.figure.axes
+    legends = [ax.get_legend_handles_labels()[1] for ax in axes]
+    return SimpleNamespace(
+        preset=preset,
+        settings=explorer.settings,
+        data=explorer.dataset,
+        problem=explorer._recipe.names.get("problem"),
+        sentence=explorer.sentence,
+        titles=[ax.get_title("left").replace("\n", " ") for ax in axes],
+        legend=sum(legends, []),
+        flagged=[name for ax in axes for name in pictures.flagged(ax)],
+        faults=[*pictures.crowding(explorer.figure), *pictures.unseen(explorer.figure)],
+        limits=np.array([[ax.get_xlim(), ax.get_ylim()] for ax in axes]),
+        scales=pictures.pixels_per_unit(axes[0]),
+    )
+
+
+@cache
+def tour(name, design):
+    explorer = getattr(widgets, name)(problem_for(name, design))
+    first, scenes = explorer.settings, [look(explorer)]
+    for settings in list(stops(explorer, name, design)):
+        explorer.set(**settings)
+        scenes.append(look(explorer))
+    for preset, settings in explorer.presets.items() if design in ("toy", "diabetes") else ():
+        explorer.set(**first | settings)  # harder than the button, which starts from fresh axes
+        scenes.append(look(explorer, preset))
+    run_code(explorer)
+    return scenes
+
+
+def tours(*names):
+    cases = [(name, design) for name in names for design in ("toy", "diabetes", *DESIGNS)]
+    return pytest.mark.parametrize(("name", "design"), cases)
+
+
+def training(scene, scheme="shared"):
+    return Training(scene.problem, scene.settings["p"], scene.settings.get("alpha", 0), scheme)
+
+
+def each(scenes, find):
+    """The faults that `find` yields, under the settings at which they arise."""
+    return [
+        f"{scene.preset or scene.settings}: {fault}" for scene in scenes for fault in find(scene)
+    ]
+
+
+def close(number):
+    return pytest.approx(np.asarray(number).tolist(), rel=6e-3)  # sentences give three digits
+
+
+@tours(*NAMES)
+def test_labels_are_whole_and_what_they_name_is_in_view_or_flagged(name, design):
+    assert each(tour(name, design), lambda scene: scene.faults) == []
+
+
+@tours(*NAMES)
+def test_sentences_give_the_setting_and_no_raw_overflow(name, design):
+    for scene in tour(name, design):
+        assert all(scene.titles) and not re.search(r"\b(nan|inf)\b|, ,|  ", scene.sentence)
+        for key, words in (("p", "[Kk]eep probability #"), ("alpha", "and step size #")):
+            assert quoted(scene.sentence, words) in (None, [scene.settings.get(key)])
+
+
+#: Explorers of the paper's algorithm alone, whose words `claims` can judge.
+PLAIN = ["neuron", "ridge", "cloud", "paths", "operator", "ellipses", "floor", "phases", "bounds"]
+
+
+@tours(*PLAIN, "averaging", "risk")
+def test_titles_sentences_and_presets_are_true(name, design):
+    def find(scene):
+        run = training(scene)
+        sentence, _, simplified = scene.sentence.partition("and for it")
+        legend = [entry for entry in scene.legend if "diverges" not in entry]  # but a map's key
+        for text in (*scene.titles, sentence, scene.preset, *legend):
+            yield from false_claims(text, run, scene.data)
+        if name == "averaging":
+            other = training(scene, "simplified")
+            yield from false_claims(simplified, other, scene.data)
+            yield from ["simplified dropout's failure is unsaid"] * (
+                other.converges == bool(simplified)
+            )
+        if "alpha" in scene.settings and not run.converges and run.fate not in sentence:
+            yield f"{run.fate!r} is missing from {sentence!r}"
+
+    assert each(tour(name, design), find) == []
+
+
+@tours("schemes")
+def test_each_scheme_is_given_its_own_fate(name, design):
+    for scene in tour(name, design):
+        runs = [training(scene, scheme) for scheme in ("shared", "per_row")]
+        clauses = scene.sentence.split(" with a shared mask, and ")
+        for run, clause, floor in zip(runs, clauses * 2, scene.data.floor.values, strict=False):
+            assert run.converges or run.fate in clause
+            expected = {"floor": close([floor]), "rest": [0]}.get(run.fate)
+            assert quoted(clause, r"to #") == expected
+        floors = [run.fate == "floor" for run in runs]
+        assert ("its own floor" in scene.titles[1]) == all(floors)
+        assert ("has a floor" in scene.titles[1] or "have a floor" in scene.titles[1]) == (
+            all(run.converges for run in runs) and not all(floors)
+        )
+        if side := re.search("smaller|larger", scene.preset + scene.sentence):
+            assert (scene.data.floor.diff("scheme") < 0) == (side[0] == "smaller")
+
+
+@tours("cloud", "floor", "ellipses", "paths", "risk", "averaging", "ridge")
+def test_quoted_numbers_are_the_datasets(name, design):
+    numbers = {
+        "mean squared error is # at": lambda d, run: [d.mse],
+        "it tends to #": lambda d, run: [d.floor],
+        "variance of # to the #": lambda d, run: [d.floor, np.trace(d.beta_tilde_cov)],
+        r"at most #\.": lambda d, run: [np.abs(1 - run.alpha * run.curvatures).max()],
+        r"risk at step \d+ is #": lambda d, run: [d.risk.sum()],
+        "iterate's error is # and the average's is #": lambda d, run: d.mse[:2],
+        "1/p − 1 = #": lambda d, run: [1 / run.p - 1],
+    }
+    for scene in tour(name, design):
+        now = scene.data.sel(step=scene.data.now) if "now" in scene.data.coords else scene.data
+        for words, expected in numbers.items():
+            if found := quoted(scene.sentence, words):
+                assert found == close([float(x) for x in expected(now, training(scene))])
+
+
+def inside(scene, vectors):
+    """Which of these vectors lie in the first panel, by their first two features."""
+    points = np.asarray(vectors)[..., :2]
+    low, high = scene.limits[0, : points.shape[-1]].T
+    return ((low <= points) & (points <= high)).all(axis=-1)
+
+
+@tours("cloud", "ellipses", "schemes", "averaging", "ridge")
+def test_a_plane_holds_its_subject_on_equal_scales(name, design):
+    for scene in tour(name, design):
+        data, where = scene.data, scene.preset or scene.settings
+        if scene.problem.d > 1 and not (name == "ridge" and "raw" in design):
+            assert scene.scales[0] == pytest.approx(scene.scales[1]), where
+        if name == "ridge":
+            assert inside(scene, [data.ols, data.beta_tilde, data.weights]).all(), where
+            continue
+        origin = data.target_mean.values * (name in ("ellipses", "schemes"))
+        assert inside(scene, data.target_mean - origin).all(), where
+        now = data.sel(step=data.now)
+        points = (now.beta_mean[:1] if name == "averaging" else now.beta).values - origin
+        if (np.abs(points) < 1e90).all():  # of two clouds, one that diverges may be left out
+            assert inside(scene, points).mean(axis=-1).max() > 0.8, where
+
+
+@tours("risk")
+def test_the_risk_is_framed_up_to_its_total(name, design):
+    for scene in tour(name, design):
+        total = scene.data.risk.sel(step=scene.data.now).sum()
+        tops = scene.limits[:, 1, 1]
+        assert (tops > scene.data.ols_risk.item()).all()
+        assert not training(scene).converges or (tops > total.item()).all()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_first_pictures_and_presets_that_converge_need_no_flag(name):
+    for index, scene in enumerate(tour(name, "toy")):
+        if index == 0 or (
+            scene.preset and not re.search("diverg|no floor|nothing is", scene.sentence)
+        ):
+            assert scene.flagged == [], scene.preset
