@@ -76,15 +76,16 @@ class Paths(Plot):
         paths, error = axes
         if failure(v) == MEAN:
             m.titles(axes, MEAN, "The mean error does not die away")
+        elif failure(v):
+            m.titles(axes, failure(v), "Yet the exact mean converges")
         else:
-            left = failure(v) or "The mean of the runs converges"
-            m.titles(axes, left, "The mean error falls geometrically")
+            m.titles(axes, "The mean of the runs converges", "The mean error falls geometrically")
         targets, reach = v.target_mean[self._places], m.reach(v.beta_mean, v.beta_cov)
         most = 6 * np.abs(v.target_mean).max() if failure(v) else np.inf
         follow(paths.yaxis, 1.2 * targets, reach[..., self._places].clip(-most, most))
         m.steps_across(paths, v)
         mean = f"mean of {len(v.seed)} runs"
-        for first, j, name in zip((True, False), self._places, self.names, strict=False):
+        for first, j in zip((True, False), self._places, strict=False):
             runs, target = v.beta[..., j], v.target_mean[j]
             # Swings far beyond the panel would fill it with upright lines, so they are left out.
             drawn = np.c_[v.beta_mean[:, j], runs[:, :12]]
@@ -94,7 +95,7 @@ class Paths(Plot):
             m.cursor(paths, v, drawn[:, 0], label="exact mean" * first)
             m.level(paths, target, "target", m.TARGET * first)
             side = "bottom" if target >= targets.max() else "top"
-            tag(paths, v.step[-1], target, m.shorten(name), "right", side)
+            tag(paths, v.step[-1], target, self.short(j), "right", side)
         sampled = np.linalg.norm((v.beta - v.target).mean(axis=1), axis=-1)
         m.follow_decay(error, v, v.bias_norm, sampled, depth=4)
         m.sampled(error, v, sampled, label=mean)
@@ -122,7 +123,7 @@ class Ellipses(Plot):
     )
 
     def frame(self, v: Values, *axes: Any) -> None:
-        self.plane(axes[0], wording=r"{}, from the target's mean")
+        self.plane(axes[0], wording="{}, from the mean")
 
     def draw(self, v: Values, *axes: Any) -> None:
         plane, growth = axes

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from droplab.plots.edges import LANDMARK
+from droplab.plots.names import shorten as shorten
 from droplab.plots.plot import Values
 from droplab.plots.style import COLORS, INK
 from droplab.plots.view import HUGE, follow, span
@@ -169,10 +170,6 @@ def coincide(one: Any, other: Any) -> bool:
 
 def setting(v: Values) -> str:
     return f"With keep probability {v.p:g} and step size {v.alpha:g}"
-
-
-def shorten(name: str, letters: int = 14) -> str:
-    return name if len(name) <= letters else name[: letters - 1] + "…"
 
 
 def _tame(values: Any) -> Any:

@@ -24,8 +24,8 @@ class Neuron(Plot):
         self._heights = np.linspace(1, -1, len(v.feature) + 2)[1:-1] * 1.25
         for x, text in ((-1, "no mask"), (1, "this mask")):
             m.write(diagram, 1.06 * x, -0.4, text)
-        for height, name in zip(self._heights, v.feature, strict=True):
-            m.write(diagram, 0, height, m.shorten(str(name), 9))
+        for j, height in enumerate(self._heights):
+            m.write(diagram, 0, height, self.short(j, 10))
         low, high = span([v.inputs.clip(max=0).sum(), v.inputs.clip(min=0).sum()], 0.05)
         self._width = (high - low) / 30
         outputs.set_xlim(low, high)
@@ -82,14 +82,14 @@ def draw_weights(ax: Any, v: Values, named: Any) -> None:
         m.line(ax, v.p_grid, v.weights_path[:, j], "ridge", label)
         m.point(ax, v.p, v.weights[j], "ridge", ms=8, mew=0.5)
         sides = "right" if v.p > 0.25 else "left", "bottom" if v.weights[j] > 0 else "top"
-        tag(ax, v.p, v.weights[j], m.shorten(str(v.feature[j])), *sides)
+        tag(ax, v.p, v.weights[j], m.shorten(str(v.feature[j]), 18, v.feature), *sides)
     m.upright(ax, v.p)
 
 
 class Ridge(Plot):
     panels = (
         ("", "", ""),
-        (r"As $p$ falls, $p\tilde\beta$ shrinks to zero", "keep probability $p$", "coefficient"),
+        (r"Lower $p$ shrinks the weights $p\tilde\beta$", "keep probability $p$", "coefficient"),
     )
     alt = "Contours of the plain and the averaged loss, and coefficients against keep probability."
 
@@ -102,7 +102,7 @@ class Ridge(Plot):
         is_same = m.coincide(v.ols, v.beta_tilde)
         moves = "leaves the minimum in place" if is_same else "moves the loss's minimum"
         m.titles([plane], "The two losses coincide" if v.p == 1 else f"Dropout {moves}")
-        gram, unscaled = self.block(v.gram), v.weights_path / v.p_grid[:, None]
+        unscaled = v.weights_path / v.p_grid[:, None]
         lengths = np.sqrt(np.diag(v.gram))
         # Room for contours, which are as much wider along a feature as its column is shorter.
         minima, chosen = np.r_[unscaled, [v.ols]], lengths[self._places]
@@ -111,22 +111,19 @@ class Ridge(Plot):
         self.keep_in_view(plane, *corners, equal=chosen.max() < 10 * chosen.min())
         sides = np.ptp([plane.get_xlim(), plane.get_ylim()], axis=1)
         rise = (sides[: len(chosen)] * chosen).min() ** 2 / 250
-        averaged = v.p * (v.p * gram + (1 - v.p) * np.diag(np.diag(gram)))
         for centre, curvature, role, name in (
-            (v.ols, gram, "ols", "plain loss"),
-            (v.beta_tilde, averaged, "target", "averaged loss"),
+            (v.ols, v.gram, "ols", "plain loss"),
+            (v.beta_tilde, v.p * v.damped_gram, "target", "averaged loss"),
         ):
-            shape = rise * np.linalg.pinv(curvature + 1e-9 * np.diag(np.diag(curvature)))
-            for ring in (1, 2, 3, 4):
-                rim = m.outline(self.pair(centre), shape, ring)
-                m.line(plane, *rim, role, name * (ring == 1), lw=1.3, alpha=1 - 0.2 * ring)
+            self._draw_loss(plane, self.pair(centre), self.block(curvature) / rise, role, name)
         m.line(plane, *self.xy(v.weights_path), "ridge", r"$p\tilde\beta$ as $p$ varies", lw=1.3)
         m.point(plane, *self.xy(v.ols), "ols", "least squares", ms=12)
         m.point(plane, *self.xy(v.weights), "ridge", r"weights $p\tilde\beta$", ms=9, mew=0)
         minimiser = r"minimiser $\tilde\beta$"
         m.point(plane, *self.xy(v.beta_tilde), "target", minimiser, ms=8, mew=0.5)
 
-        follow(paths.yaxis, 0, v.weights_path, minima[:, self._places])
+        most = 2 * np.abs(minima[:, self._places]).max()  # other features may be in other units
+        follow(paths.yaxis, 0, v.weights_path.clip(-most, most), minima[:, self._places])
         draw_weights(paths, v, self._places)
         for count, j in enumerate(self._places):
             m.line(paths, v.p_grid, unscaled[:, j], "target", "" if count else minimiser, lw=1.2)
@@ -142,6 +139,17 @@ class Ridge(Plot):
         m.point(
             paths, [v.p] * len(self._places), v.beta_tilde[self._places], "target", ms=7, mew=0.5
         )
+
+    def _draw_loss(self, ax: Any, centre: Any, curvature: Any, role: str, name: str) -> None:
+        """Four contours; or, for a lone feature, the height of the loss above its minimum."""
+        if len(self.names) == 1:
+            x = np.linspace(*ax.get_xlim(), 200)
+            m.line(ax, x, curvature[0, 0] * (x - centre[0]) ** 2 / 16, role, name, lw=1.3)
+            return
+        shape = np.linalg.pinv(curvature + 1e-9 * np.diag(np.diag(curvature)))
+        for ring in (1, 2, 3, 4):
+            rim = m.outline(centre, shape, ring)
+            m.line(ax, *rim, role, name * (ring == 1), lw=1.3, alpha=1 - 0.2 * ring)
 
     def describe(self, v: Values) -> str:
         if v.p == 1:

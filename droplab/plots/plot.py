@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox, offset_copy
 
 from droplab.plots.edges import flag
+from droplab.plots.names import shorten
 from droplab.plots.style import figure
 from droplab.plots.view import follow, follow_equally, span
 
@@ -38,6 +39,7 @@ class Plot:
         features = data.feature.values.tolist() if "feature" in data.coords else []
         self.names = list(dict.fromkeys([x, y or x] if x else features[:2]))
         self._places = [features.index(name) for name in self.names]
+        self._features = [str(name) for name in features]
         self.figure, self.axes = figure(
             *self.panels, alt=self.alt, height=self.height, columns=self.columns
         )
@@ -106,15 +108,20 @@ class Plot:
         """The 2 × 2 block of the chosen features."""
         return self.pair(self.pair(matrix))
 
+    def short(self, place: int, letters: int = 18) -> str:
+        """A feature's name, cut to so many letters in a way that tells it from the others."""
+        return shorten(self._features[place], letters, self._features)
+
     def plane(self, ax: Axes, *points: Any, margin: float = 0.15, wording: str = "{}") -> None:
         """Name the axes after the chosen features, and make room for any pairs given."""
         if points:
             x, y = np.column_stack([np.reshape(point, (2, -1)) for point in points])
             ax.set(xlim=span(x, margin), ylim=span(y, margin))
             ax.locator_params(axis="x", nbins=5)
-        ax.set_xlabel(wording.format(self.names[0]), parse_math=False)
-        if len(self.names) > 1:
-            ax.set_ylabel(wording.format(self.names[1]), parse_math=False)
+        labels = [wording.format(self.short(j, 36 - len(wording))) for j in self._places]
+        ax.set_xlabel(labels[0], parse_math=False)
+        if len(labels) > 1:
+            ax.set_ylabel(labels[1], parse_math=False)
         else:
             ax.set(yticks=[], ylim=(-1, 1))
 

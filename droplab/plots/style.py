@@ -59,7 +59,7 @@ _LOOK: Any = {
 
 
 class Panel(Axes):
-    """Axes whose title and legend have the book's look, with matplotlib's global settings left alone."""
+    """Axes whose title and legend have the book's look, with no change to global settings."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -93,7 +93,8 @@ def plain_ticks(axis: Any) -> None:
         if abs(value) < 1e-9 * (high - low):
             return "0"
         digits, power = f"{value:.3e}".split("e")
-        text = f"{value:g}" if -4 < int(power) < 5 else f"{float(digits):g}e{int(power)}"
+        is_plain = 1e-2 <= max(-low, high) < 1e5
+        text = f"{value:g}" if is_plain else f"{float(digits):g}e{int(power)}"
         overhang = 0.015 * (len(text) - 2) - (high - value) / (high - low)
         return "" if axis.axis_name == "x" and overhang > 0 else text.replace("-", "−")
 

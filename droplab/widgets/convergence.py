@@ -12,6 +12,7 @@ from droplab.plots.second_moment import Operator
 from droplab.widgets import toys
 from droplab.widgets.controls import checked
 from droplab.widgets.explorer import Explorer
+from droplab.widgets.mask_averages import damped_gram
 from droplab.widgets.recipe import Steps
 from droplab.widgets.scales import KEEP, Scales, rounded
 
@@ -169,6 +170,7 @@ def floor(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     recipe: Steps = {
         "floors": floor_against_step_size,
         "runs": runs_and_limit,
+        "X_p": damped_gram,
         "history": dropout_and_ridge,
     }
     presets = scales.usual_presets() | {
@@ -185,11 +187,10 @@ def floor_against_step_size(problem: dl.Problem, p: float, points: int) -> xr.Da
 
 
 def dropout_and_ridge(
-    runs: xr.Dataset, problem: dl.Problem, p: float, alpha: float, floors: xr.DataArray
+    runs: xr.Dataset, X_p: np.ndarray, p: float, alpha: float, floors: xr.DataArray
 ) -> xr.Dataset:
     # Ridge's gradient descent multiplies the error by M at each step, and adds no noise.
-    X_p = p * problem.gram + (1 - p) * np.diag(problem.gram.diagonal())
-    M, first = np.eye(problem.d) - alpha * p * X_p, runs.second_moment.values[0]
+    M, first = np.eye(len(X_p)) - alpha * p * X_p, runs.second_moment.values[0]
     M_2k = np.array([np.linalg.matrix_power(M, 2 * k) for k in runs.step.values])
     ridge = np.nan_to_num(np.tensordot(M_2k, first), nan=np.inf, posinf=np.inf)
     return runs.assign(floors=floors, ridge_mse=("step", ridge))

@@ -44,7 +44,8 @@ def neuron(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
 
 
 def weighted_inputs(problem: dl.Problem, row: int) -> xr.DataArray:
-    return (dl.estimators(problem, 1).ols * problem.X[row])[:10].drop_vars("p")
+    inputs = dl.estimators(problem, 1).ols * problem.X[row]
+    return inputs[: min(10, problem.d - problem.has_bias)].drop_vars("p")  # a bias is never masked
 
 
 def neuron_outputs(inputs: xr.DataArray, p: float, activation: str, seed: int) -> xr.Dataset:
@@ -79,7 +80,7 @@ def ridge(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     scales = Scales(problem, toys.observed_pair, correlation=0.7)
     scales.correlation(lowest=0)
     scales.features()
-    recipe: Steps = {"path": weights_against_p, "dataset": ridge_fit}
+    recipe: Steps = {"path": weights_against_p, "X_p": damped_gram, "dataset": ridge_fit}
     presets = {
         "No dropout": {"p": 1.0},
         "Heavy dropout": {"p": 0.2},
@@ -93,6 +94,12 @@ def weights_against_p(problem: dl.Problem) -> xr.DataArray:
     return dl.estimators(problem, np.arange(1, 101) / 100).weights.rename(p="p_grid")
 
 
-def ridge_fit(problem: dl.Problem, p: float, path: xr.DataArray) -> xr.Dataset:
-    fit = dl.estimators(problem, p).drop_vars("beta_tilde_cov")
-    return fit.assign(weights_path=path, gram=(("feature", "feature2"), problem.gram))
+def damped_gram(problem: dl.Problem, p: float) -> np.ndarray:
+    """𝕏_p: dropout scales the Gram matrix by p, but for the diagonal of the features it drops."""
+    dropped = np.arange(problem.d) < problem.d - problem.has_bias
+    return p * problem.gram + (1 - p) * np.diag(problem.gram.diagonal() * dropped)
+
+
+def ridge_fit(problem: dl.Problem, p: float, path: xr.DataArray, X_p: np.ndarray) -> xr.Dataset:
+    fit, matrix = dl.estimators(problem, p).drop_vars("beta_tilde_cov"), ("feature", "feature2")
+    return fit.assign(weights_path=path, gram=(matrix, problem.gram), damped_gram=(matrix, X_p))
