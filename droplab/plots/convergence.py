@@ -6,7 +6,7 @@ import numpy as np
 
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
-from droplab.plots.outcome import MEAN, failure, floor_of, has_floor, no_floor, too_large
+from droplab.plots.outcome import MEAN, ROUNDING, failure, floor_of, has_floor, no_floor, too_large
 from droplab.plots.plot import Plot, Values
 from droplab.plots.view import follow
 
@@ -190,7 +190,7 @@ class Floor(Plot):
             left = "Ridge converges; dropout meets a floor"
         else:
             left = "Ridge and dropout both converge"
-        curve = v.floors * (v.floors > 1e-20 * v.mse[0])
+        curve = v.floors * (v.floors > ROUNDING * v.mse[0])
         right = "The floor rises with the step size" if curve.any() else "No step size has a floor"
         m.titles(axes, left, right)
         draw_error(error, v, v.ridge_mse.clip(v.mse[0] / 1e3))

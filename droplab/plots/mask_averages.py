@@ -9,6 +9,8 @@ from droplab.plots.edges import tag
 from droplab.plots.plot import Plot, Values
 from droplab.plots.view import follow, span
 
+_MINIMISER, _WEIGHTS = r"minimiser $\tilde\beta$", r"weights $p\tilde\beta$"
+
 
 class Neuron(Plot):
     panels = (
@@ -74,18 +76,6 @@ def _is_exact(v: Values) -> bool:
     return abs(v.mean_output - v.rescaled) <= 1e-12 * np.abs(v.inputs).sum()
 
 
-def draw_weights(ax: Any, v: Values, named: Any) -> None:
-    """Every feature's weight against p, with some of them picked out by name."""
-    m.threads(ax, v.p_grid, v.weights_path, "muted", alpha=0.6 if len(v.feature) < 50 else 0.15)
-    for count, j in enumerate(sorted(named, key=lambda j: v.weights[j])):
-        label = "" if count else r"weights $p\tilde\beta$"
-        m.line(ax, v.p_grid, v.weights_path[:, j], "ridge", label)
-        m.point(ax, v.p, v.weights[j], "ridge", ms=8, mew=0.5)
-        sides = "right" if v.p > 0.25 else "left", "bottom" if v.weights[j] > 0 else "top"
-        tag(ax, v.p, v.weights[j], m.shorten(str(v.feature[j]), 18, v.feature), *sides)
-    m.upright(ax, v.p)
-
-
 class Ridge(Plot):
     panels = (
         ("", "", ""),
@@ -118,27 +108,27 @@ class Ridge(Plot):
             self._draw_loss(plane, self.pair(centre), self.block(curvature) / rise, role, name)
         m.line(plane, *self.xy(v.weights_path), "ridge", r"$p\tilde\beta$ as $p$ varies", lw=1.3)
         m.point(plane, *self.xy(v.ols), "ols", "least squares", ms=12)
-        m.point(plane, *self.xy(v.weights), "ridge", r"weights $p\tilde\beta$", ms=9, mew=0)
-        minimiser = r"minimiser $\tilde\beta$"
-        m.point(plane, *self.xy(v.beta_tilde), "target", minimiser, ms=8, mew=0.5)
+        m.point(plane, *self.xy(v.weights), "ridge", _WEIGHTS, ms=9, mew=0)
+        m.point(plane, *self.xy(v.beta_tilde), "target", _MINIMISER, ms=8, mew=0.5)
 
-        most = 2 * np.abs(minima[:, self._places]).max()  # other features may be in other units
-        follow(paths.yaxis, 0, v.weights_path.clip(-most, most), minima[:, self._places])
-        draw_weights(paths, v, self._places)
-        for count, j in enumerate(self._places):
-            m.line(paths, v.p_grid, unscaled[:, j], "target", "" if count else minimiser, lw=1.2)
-        m.point(
-            paths,
-            [1] * len(self._places),
-            v.ols[self._places],
-            "ols",
-            "least squares",
-            ms=10,
-            zorder=4.8,
-        )
-        m.point(
-            paths, [v.p] * len(self._places), v.beta_tilde[self._places], "target", ms=7, mew=0.5
-        )
+        self._draw_paths(paths, v, unscaled)
+
+    def _draw_paths(self, ax: Any, v: Values, unscaled: Any) -> None:
+        """Every feature's weight against p, with the chosen ones picked out by name."""
+        chosen = np.r_[unscaled, [v.ols]][:, self._places]
+        most = 2 * np.abs(chosen).max()  # other features may be in other units
+        follow(ax.yaxis, 0, v.weights_path.clip(-most, most), chosen)
+        m.threads(ax, v.p_grid, v.weights_path, "muted", alpha=0.6 if len(v.feature) < 50 else 0.15)
+        m.upright(ax, v.p)
+        for first, j in zip((True, False), self._places, strict=False):
+            m.line(ax, v.p_grid, v.weights_path[:, j], "ridge", _WEIGHTS * first)
+            m.line(ax, v.p_grid, unscaled[:, j], "target", _MINIMISER * first, lw=1.2)
+            m.point(ax, 1, v.ols[j], "ols", "least squares" * first, ms=10)
+            m.point(ax, v.p, v.weights[j], "ridge", ms=8, mew=0.5)
+            m.point(ax, v.p, v.beta_tilde[j], "target", ms=7, mew=0.5)
+            is_upper = v.weights[j] >= v.weights[self._places].max()
+            sides = "right" if v.p > 0.25 else "left", "bottom" if is_upper else "top"
+            tag(ax, v.p, v.weights[j], self.short(j), *sides)
 
     def _draw_loss(self, ax: Any, centre: Any, curvature: Any, role: str, name: str) -> None:
         """Four contours; or, for a lone feature, the height of the loss above its minimum."""

@@ -13,6 +13,7 @@ from droplab.plots.plot import Values
 MEAN = "the mean diverges"
 VARIANCE = "the variance diverges"
 BRINK = "training is on the brink of diverging"
+ROUNDING = 1e-15  #: a floor below this share of the first error may be rounding error alone
 
 
 def failure(v: Values, row: Any = ()) -> str:
@@ -28,7 +29,7 @@ def failure(v: Values, row: Any = ()) -> str:
 
 def has_floor(v: Values, row: Any = ()) -> bool:
     """Whether the error tends to more than rounding error, and to less than infinity."""
-    return not failure(v, row) and bool(_pick(v.floor, row) > 1e-20 * v.mse[row][0])
+    return not failure(v, row) and bool(_pick(v.floor, row) > ROUNDING * v.mse[row][0])
 
 
 def floor_of(v: Values, row: Any = ()) -> float:

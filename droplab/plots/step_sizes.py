@@ -19,11 +19,10 @@ _SETTLES = {
 _STRENGTHS = (0.13, 0.3, 0.35, 0.2)
 
 
-def draw_phases(ax: Any, v: Values) -> None:
+def _draw_regimes(ax: Any, v: Values) -> None:
     """The four regimes and the four thresholds over (p, alpha)."""
     p, (theorem, talk, critical, mean) = v.p_map, v.thresholds
-    ax.set(xlim=(p[0], 1), yscale="log", ylim=(np.median(critical) / 150, 1.5 * mean.max()))
-    plain_ticks(ax.yaxis)
+    ax.set(xlim=(p[0], 1), yscale="log")
     ax.grid(False)
     fast, slow, variance, both = map(_tint, ("ols", "iterates", "amber", "bound"), _STRENGTHS)
     ax.set_facecolor(fast)
@@ -57,7 +56,7 @@ class Phases(Plot):
     legend_columns = (2, 1)
 
     def frame(self, v: Values, *axes: Any) -> None:
-        draw_phases(axes[0], v)
+        _draw_regimes(axes[0], v)
 
     def draw(self, v: Values, *axes: Any) -> None:
         diagram, runs = axes

@@ -27,12 +27,8 @@ def phases(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     low = dl.stability(scales.problem, 0.2)
     scales.descent(reach=2.5 * low.alpha_mean.item() / scales.critical)
     points = 6 if scales.large else 48 if scales.problem.d < 5 else 28
-    scales.fixed |= {"seeds": 20, "scheme": "shared", "points": points}
-    recipe: Steps = {
-        "p_map": keep_probabilities,
-        "diagram": phase_diagram,
-        "history": runs_on_the_diagram,
-    }
+    scales.fixed |= {"seeds": 20, "points": points}
+    recipe: Steps = {"diagram": phase_diagram, "history": runs_on_the_diagram}
     critical, mean = low.alpha_critical.item(), low.alpha_mean.item()
     between = 3.0 if problem is None else rounded(np.sqrt(critical * mean))
     presets = {
@@ -47,16 +43,13 @@ def phases(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     return scales.explorer(Phases, recipe, presets, settings)
 
 
-def keep_probabilities(points: int) -> np.ndarray:
-    return np.linspace(0.05**0.5, 1, points) ** 2
-
-
-def phase_diagram(problem: dl.Problem, p_map: np.ndarray, scheme: str) -> xr.Dataset:
+def phase_diagram(problem: dl.Problem, points: int) -> xr.Dataset:
     """The thresholds at each keep probability, and the rates of convergence below them."""
-    edges = dl.stability(problem, p_map, scheme=scheme)
-    shares = 1 - np.geomspace(0.95, 0.001, len(p_map))  # of alpha_critical
+    p_map = np.linspace(0.05**0.5, 1, points) ** 2
+    edges = dl.stability(problem, p_map)
+    shares = 1 - np.geomspace(0.95, 0.001, points)  # of alpha_critical
     rates = [
-        dl.stability(problem, keep, shares * critical, scheme=scheme)
+        dl.stability(problem, keep, shares * critical)
         for keep, critical in zip(p_map, edges.alpha_critical.values, strict=True)
     ]
     variables = {

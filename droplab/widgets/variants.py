@@ -1,6 +1,6 @@
 """Explorers of dropout's noise in other forms: averaged away, as risk, and drawn for each row."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,19 +49,22 @@ def three_estimates(
     average = dl.moments(problem, p, alpha, steps, average=True)
     simplified = dl.moments(problem, p, alpha, steps, scheme="simplified")
     edges = dl.stability(problem, p, alpha)
-    simplified_edges = dl.stability(problem, p, alpha, scheme="simplified")
-    each = [[iterate, edges], [average, edges], [simplified, simplified_edges]]
+    its_edges = dl.stability(problem, p, alpha, scheme="simplified")
+    each = [variables(iterate, edges), variables(average, edges), variables(simplified, its_edges)]
     coords = {**iterate.coords, "estimate": ["iterate", "average", "simplified"]}
     return xr.Dataset(stack(each, "estimate"), coords).assign(floor=dl.limit(problem, p, alpha).mse)
 
 
-def stack(rows: Sequence[Sequence[xr.Dataset]], dimension: str) -> dict[Hashable, tuple]:
-    """Each row's variables along a new dimension, far quicker than by `xr.concat`."""
-    each = [{name: one.variables[name] for one in row for name in one} for row in rows]
+def stack(results: Sequence[Mapping], dimension: str) -> dict:
+    """Like variables side by side; far quicker than `xr.concat`, which a slider would wait for."""
     return {
-        name: ((dimension, *first.dims), [row[name].values for row in each], first.attrs)
-        for name, first in each[0].items()
+        name: ((dimension, *first.dims), [each[name].values for each in results], first.attrs)
+        for name, first in results[0].items()
     }
+
+
+def variables(*results: xr.Dataset) -> dict:
+    return {name: result.variables[name] for result in results for name in result}
 
 
 def risk(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
@@ -170,6 +173,6 @@ def both_schemes(
         exact = dl.moments(problem, p, alpha, steps, scheme=scheme)
         limit = dl.limit(problem, p, alpha, scheme=scheme)
         edges = dl.stability(problem, p, alpha, scheme=scheme)
-        each.append([run, exact, edges, limit.rename(mse="floor", beta_cov="limit_cov")])
-    same: dict[Hashable, Any] = {"target_mean": exact.target_mean.variable, "n": problem.n}
+        each.append(variables(run, exact, edges, limit.rename(mse="floor", beta_cov="limit_cov")))
+    same = {"target_mean": exact.target_mean.variable, "n": problem.n}
     return xr.Dataset(stack(each, "scheme") | same, {**run.coords, **exact.coords, "scheme": kinds})

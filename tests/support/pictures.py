@@ -9,6 +9,15 @@ from matplotlib.patches import Polygon
 from matplotlib.transforms import Bbox
 
 
+def place_labels(canvas):
+    """What drawing a figure does to its geometry, with nothing painted."""
+    canvas.renderer = canvas.get_renderer()
+    for ax in canvas.figure.axes:
+        ax.apply_aspect()
+        ax.xaxis.get_tightbbox()
+        ax.yaxis.get_tightbbox()
+
+
 def ticks_of(axis):
     low, high = sorted(axis.get_view_interval())
     ticks = zip(axis.get_majorticklocs(), axis.get_majorticklabels(), strict=True)
@@ -30,8 +39,9 @@ def crowding(figure):
     for text, box in labels:
         if not (page.contains(*box.min) and page.contains(*box.max)):
             yield f"{text!r} is clipped"
-    for (one, box), (other, other_box) in combinations(labels, 2):
-        if box.padded(-2).overlaps(other_box):
+    corners = [(text, box.padded(-1).extents.tolist()) for text, box in labels]
+    for (one, a), (other, b) in combinations(corners, 2):
+        if a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]:
             yield f"{one!r} overlaps {other!r}"
     for ax in figure.axes:
         for axis in (ax.xaxis, ax.yaxis) * ax.axison:

@@ -7,6 +7,7 @@ import re
 import warnings
 from functools import cache
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import pictures
 import pytest
 import xarray as xr
 from claims import Training, false_claims, quoted
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import droplab as dl
 from droplab import widgets
@@ -62,14 +64,14 @@ def stops(explorer, name, design):
     for low in sliders:
         yield {key: ends[key][key != low] for key in sliders}
     if "x" in first and "odd names" in design:
-        yield first | {"x": ODD_NAMES[2], "y": ODD_NAMES[3]}
-        yield first | {"y": ODD_NAMES[0]}
+        yield {"x": ODD_NAMES[2], "y": ODD_NAMES[3]}
+        yield {"y": ODD_NAMES[0]}
     if design == "toy":
-        yield from (first | {k: end} for k in sliders for end in ends[k] if end != first[k])
-        yield from (first | trap for trap in TRAPS.get(name, []))
+        yield from ({k: end} for k in sliders for end in ends[k] if end != first[k])
+        yield from TRAPS.get(name, [])
         for key in set(first) - set(sliders):
             others = (value for value in values_of(explorer.controls[key]) if value != first[key])
-            yield from (first | {key: value} for value in others)
+            yield from ({key: value} for value in others)
 
 
 def look(explorer, preset="", nudged=False):
@@ -113,12 +115,15 @@ def tour(name, design):
     if design == "toy":
         scenes[0].bundle = explorer._repr_mimebundle_()
         scenes += nudges(explorer)
-    for settings in list(stops(explorer, name, design)):
-        explorer.set(**settings)
-        scenes.append(look(explorer))
-    for preset, settings in explorer.presets.items() if design in ("toy", "diabetes") else ():
+    for preset, settings in explorer.presets.items() if design == "toy" else ():
         explorer.set(**first | settings)  # harder than the button, which starts from fresh axes
         scenes.append(look(explorer, preset))
+    # Painting the frame would be half of the time, and from here on only its geometry is judged.
+    with patch.object(FigureCanvasAgg, "draw", pictures.place_labels):
+        presets = explorer.presets.items() if design == "diabetes" else ()
+        for preset, settings in [*presets, *(("", stop) for stop in stops(explorer, name, design))]:
+            explorer.set(**first | settings)
+            scenes.append(look(explorer, preset))
     with warnings.catch_warnings(action="ignore"):  # outside an explorer, remarks are welcome
         exec(explorer.code, shown := {})
     scenes[0].shown_and_own = shown["dataset"], explorer.dataset
