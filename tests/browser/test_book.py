@@ -148,7 +148,7 @@ class TestLiveExplorers:
         upload(box, "mine.csv", TABLE)
         expect(box).to_contain_text("mine.csv: 30 rows", timeout=60_000)
         for name in ("<b>x</b>", "$cost_1$"):
-            box.locator("select").first.select_option(label=name)
+            box.get_by_label("response").select_option(label=name)
             expect(box).to_contain_text(f"explain '{name}'", timeout=60_000)
         assert box.locator("b, mjx-container").count() == 0
         picture = lab.fingerprint(box)
