@@ -133,7 +133,8 @@ class Ridge(Plot):
     def _draw_loss(self, ax: Any, centre: Any, curvature: Any, role: str, name: str) -> None:
         """Four contours; or, for a lone feature, the height of the loss above its minimum."""
         if len(self.names) == 1:
-            x = np.linspace(*ax.get_xlim(), 200)
+            low, high = ax.get_xlim()
+            x = np.linspace(low, high, 200)
             m.line(ax, x, curvature[0, 0] * (x - centre[0]) ** 2 / 16, role, name, lw=1.3)
             return
         shape = np.linalg.pinv(curvature + 1e-9 * np.diag(np.diag(curvature)))

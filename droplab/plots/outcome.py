@@ -18,6 +18,8 @@ ROUNDING = 1e-15  #: a floor below this share of the first error may be rounding
 
 def failure(v: Values, row: Any = ()) -> str:
     """What goes wrong at this step size; nothing, if the mean and the variance both converge."""
+    if not hasattr(v, "regime"):  # `limit` alone cannot say which of them fails
+        return "training diverges" * bool(np.isinf(_pick(v.floor, row)))
     regime, critical, mean = (_pick(x, row) for x in (v.regime, v.alpha_critical, v.alpha_mean))
     # Round settings can land exactly on a threshold, where rounding would pick the side.
     if regime == "mean_diverges" or abs(v.alpha / mean - 1) < 1e-12:

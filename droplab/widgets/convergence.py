@@ -110,8 +110,8 @@ def moments_and_remainders(
         "remainder_size": ("step", np.linalg.norm(rho, axis=(1, 2))),
         "limit_size": np.linalg.norm(limit.excess_cov),
     }
-    parts = [exact, limit.rename(mse="floor"), dl.stability(problem, p, alpha), sizes]
-    return xr.merge(parts, compat="override")
+    edges = dl.stability(problem, p, alpha)
+    return xr.merge([exact, limit.rename(mse="floor"), edges, sizes], compat="override")
 
 
 def one_step_by_terms(

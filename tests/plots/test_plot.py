@@ -7,8 +7,10 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import droplab as dl
 from droplab.plots import figure
 from droplab.plots import marks as m
+from droplab.plots.convergence import Cloud
 from droplab.plots.edges import tag
 from droplab.plots.names import shorten
 from droplab.plots.plot import Plot, span
@@ -126,3 +128,10 @@ def test_shortened_names_fit_and_differ(names, letters):
 def test_a_shortened_name_keeps_the_part_that_differs():
     names = ["Temperatura Media (C)", "Temperatura Maxima (C)"]
     assert [shorten(name, 14, names) for name in names] == ["Temp…Media (C)", "Temp…Maxima (…"]
+
+
+def test_a_cloud_can_be_drawn_from_the_limit_alone():
+    setting = dl.examples.two_features(), 0.7, 3
+    history = dl.simulate(*setting, 10, 5).assign(dl.moments(*setting, 10))
+    plot = Cloud(history.assign(floor=dl.limit(*setting).mse).assign_coords(now=4))
+    assert plot.sentence.endswith("training diverges.")
