@@ -50,19 +50,14 @@ def advise(
     `steps` as a budget, it is the least that a stable step size can leave by then. A schedule
     needs a budget, of at most a million steps, and its largest step stays stable.
 
-    ============================================= ==============================================
-    ``rate``, ``lr``                              p and `alpha` for PyTorch or Keras
-    ``lr_critical``                               where a constant learning rate turns unstable
-    ``loo_error``, ``dropout_helps``              the error at p, and whether it beats p = 1
-    ``ols_loo_error``                             least squares; NaN where that interpolates
-    ``mean_loo_error``                            predicting the mean
-    ``best_weight_decay``,                        no dropout, and the best weight decay, which
-    ``weight_decay_loo_error``                    spares a bias
-    ``averaging_helps``                           the running average is sooner, or on a budget
-                                                  closer; if not, the next four are NaN
-    ``average_alpha``, ``average_lr``,            how to run it, and what it reaches
-    ``average_steps``, ``average_excess_error``
-    ============================================= ==============================================
+    - `rate` and `lr` are p and `alpha` for PyTorch or Keras. A constant learning rate is stable
+      below `lr_critical`.
+    - `loo_error` is the error at p, and `dropout_helps` says whether it beats p = 1.
+    - Its rivals are `ols_loo_error` (NaN where least squares interpolates), `mean_loo_error` (of
+      predicting the mean), and `weight_decay_loo_error`: no dropout, and `best_weight_decay`,
+      which spares a bias.
+    - `averaging_helps` if the running average is sooner or, on a budget, closer. Otherwise
+      `average_alpha`, `average_lr`, `average_steps` and `average_excess_error` are NaN.
 
     ``attrs["summary"]`` says it in words, with what it assumes.
 
