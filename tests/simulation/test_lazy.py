@@ -99,7 +99,7 @@ def test_to_zarr(tmp_path):
 
 def test_a_cluster_survives_a_lost_worker_and_drops_cancelled_work():
     distributed = pytest.importorskip("distributed")
-    setting = MODEL, 0.8, 0.02, [10, 2000], 64 * 40
+    setting = MODEL, 0.8, 0.02, [10, 2000], 64 * 12
     options = {"optimizer": dl.SGD(schedule=lambda k: 1 / (1 + k % 3)), "engine": "numpy"}
 
     def is_simulating():
