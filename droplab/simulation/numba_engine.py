@@ -17,7 +17,8 @@ from droplab.simulation.regression import Sample
 from droplab.streams import BLOCK, Words, initial_states, largest_kept
 
 WORDS_AT_ONCE = 64  #: for each seed: few enough to be still in the cache when they are used
-ROWS_AT_ONCE = 2**17  #: row numbers, which NumPy draws for the kernel
+ROWS_AT_ONCE = 2**20  #: row numbers, which NumPy draws for the kernel
+ROWS_IN_CACHE = 2**16
 WORK_AT_ONCE = 2**28  #: multiply-adds in one call of a kernel, which cannot be interrupted
 
 
@@ -68,6 +69,7 @@ class NumbaChains(Chains):
             every_lane = np.repeat(blocks * BLOCK, BLOCK) + (np.arange(lanes) % BLOCK ^ swapped)
             self._batches = Batches(ensemble, every_lane)
             self.burst = max(1, min(self.burst, ROWS_AT_ONCE // (ensemble.batch * lanes)))
+            self._rows = np.empty((self.burst, ensemble.batch, lanes), np.uint32)
         if ensemble.rows_visited:
             X = sample.X.view()
             X.setflags(write=False)  # or Numba would compile again for a writable copy
@@ -97,7 +99,10 @@ class NumbaChains(Chains):
     def _next_rows(self, steps: int) -> Words | None:
         if self._batches is None:
             return None
-        return np.ascontiguousarray(self._batches.read(steps)).reshape(-1, self._shape[-1])
+        rows = self._rows[:steps]
+        for piece in np.array_split(rows, min(steps, 1 + rows.size // ROWS_IN_CACHE)):
+            piece[...] = self._batches.read(len(piece))
+        return rows.reshape(-1, rows.shape[-1])
 
 
 def _aligned(*shape: int) -> Array:
