@@ -6,7 +6,7 @@ import numpy as np
 
 from droplab.frameworks import to_framework
 from droplab.plots import marks as m
-from droplab.plots.outcome import failure, floor_of, has_floor, too_large
+from droplab.plots.outcome import ROUNDING, failure, floor_of, has_floor, too_large
 from droplab.plots.plot import Plot, Values
 from droplab.plots.view import follow, plain_ticks
 
@@ -48,7 +48,7 @@ class Minibatches(Plot):
         m.follow_decay(errors, v, v.mse, floor_of(v) / 10, full, depth=5)
         if hasattr(v, "sq_error"):
             m.threads(errors, v.step, v.sq_error, "iterates", "single runs")
-        m.line(errors, v.step, v.mse, "theory", "exact mean", zorder=3)
+        m.line(errors, v.step, v.mse, "theory", "their exact mean", zorder=3)
         m.level(errors, floor_of(v), "target", "floor")
         m.level(errors, full, "per_row", "floor with the full batch")
 
@@ -61,7 +61,7 @@ class Minibatches(Plot):
 
     @staticmethod
     def _masks_leave_a_floor(v: Values) -> bool:
-        return has_floor(v) and v.full_batch_floor > 1e-20 * v.mse[0]
+        return has_floor(v) and v.full_batch_floor > ROUNDING * v.mse[0]
 
     @staticmethod
     def _ending(v: Values) -> str:
@@ -106,16 +106,16 @@ class Contest(Plot):
         errors, floors = axes
         left = "One mean path, two ways to follow it" if v.same_path else "Each has its own target"
         m.titles(axes, left, self._verdict(v))
-        curves = v.floors * (v.floors > 1e-20 * v.mse[:, :1])
+        curves = v.floors * (v.floors > ROUNDING * v.mse[:, :1])
         levels = [floor_of(v, row) for row in (0, 1)]
         m.follow_decay(errors, v, *v.mse, *(level / 5 for level in levels))
-        finite = curves[(curves > 0) & (curves < np.inf)]
-        follow(
-            floors.yaxis,
-            levels,
-            finite,
-            finite / 5 if finite.size else v.mse[0, 0] * np.r_[1, 0.01],
-        )
+        # The plunge over the last few rows is not followed, as it would squash the rest.
+        ends = (v.batches <= 0.75 * v.n) | (v.batches == v.n)
+        shown = np.r_[curves[:, ends].ravel(), levels]
+        shown = shown[(shown > 0) & (shown < np.inf)]
+        follow(floors.yaxis, shown / 5, shown if shown.size else v.mse[0, 0] * np.r_[1, 0.01])
+        if np.isinf(curves).all():
+            m.announce(floors, "no batch size is stable", 0.5)
         m.upright(floors, v.batch)
         for row, (role, name) in enumerate(self._METHODS):
             width, size = (3.2, 10) if row == 0 else (1.8, 7)  # so that neither hides the other
@@ -150,6 +150,8 @@ class Contest(Plot):
             or f"the excess error tends to {m.number(v.floor[row] * has_floor(v, row))}"
             for row in (0, 1)
         )
+        if not failure(v, 0):
+            decay = decay.replace("the excess error", "it")
         start = f"{m.setting(v)}, {_batch(v)}"
         if v.p == 1:
             return f"{start}, neither method regularises, and {dropout}. {_framework(v)}."

@@ -33,7 +33,7 @@ def minibatches(problem: dl.Problem | None = None, **settings: Any) -> Explorer:
     """
     scales = _batch_scales(problem)
     n, batch = scales.problem.n, scales.controls["batch"].value
-    scales.controls["momentum"] = slider("momentum m", [k / 20 for k in range(20)], 0.5)
+    scales.controls["momentum"] = slider("momentum m", [k / 20 for k in range(20)], 0.8)
     kinds = {"a mask per row": "per_row", "one shared mask": "shared"}
     scales.controls["scheme"] = menu("masks", kinds, "per_row")
     momenta = [0, 0.3, 0.6, 0.8, 0.9] if scales.large else [k / 20 for k in range(20)]
@@ -82,7 +82,7 @@ def runs_on_batches(
         **thresholds(problem, p, alpha, scheme, sgd),
     }
     if batch * problem.d <= 5000:  # beyond that, the slider would wait for the runs
-        run = dl.simulate(problem, p, alpha, steps, 8, scheme=scheme, optimizer=sgd)
+        run = dl.simulate(problem, p, alpha, steps, 4, scheme=scheme, optimizer=sgd)
         results["sq_error"] = run.sq_error
     return exact.assign({**results, **limits})
 

@@ -1,0 +1,137 @@
+"""The words of `minibatches` and `contest`, judged by a sum over all batches and masks."""
+
+import re
+
+import numpy as np
+import pytest
+from all_masks import AllMasks
+
+import droplab as dl
+from droplab import widgets
+
+pytestmark = pytest.mark.filterwarnings("error")
+_rng = np.random.default_rng(5)
+X, Y = _rng.normal(size=(4, 2)) + 0.5, _rng.normal(size=4)
+UNIT = X / np.sqrt(np.mean(X**2, axis=0))
+PROBLEMS = {
+    "equal columns": dl.Problem(UNIT, Y),
+    "unequal columns, in the model": dl.Problem(X * [1, 3], beta_star=[1, -1], sigma=0.5),
+    "a bias": dl.Problem(UNIT[:, :1], Y, intercept="bias"),
+    "an exact fit": dl.Problem(UNIT[:, :1], 2 * UNIT[:, 0]),
+}
+
+
+def titles(explorer):
+    return [ax.get_title("left").replace("\n", " ").lower() for ax in explorer.figure.axes]
+
+
+def fate(oracle, alpha, measure):
+    """How the oracle's training ends: words if it fails, and else its floor."""
+    size = 2 * oracle.problem.d
+    if np.abs(np.linalg.eigvals(oracle.mean(oracle.step(alpha))[:size, :size])).max() > 1:
+        return "the mean diverges"
+    if oracle.radius(alpha) > 1:
+        return "the variance diverges"
+    floor = np.vdot(measure, oracle.excess(alpha))
+    return floor if floor > 1e-15 else 0  # the sum has rounding error of its own
+
+
+def assert_tells(clause, outcome):
+    if isinstance(outcome, str):
+        assert outcome in clause
+    else:
+        assert quoted(clause, "tends to") == pytest.approx(outcome, rel=6e-3, abs=0)
+
+
+def quoted(text, before):
+    return float(re.search(rf"{before} ([\d,]*\.?\d+(e[-+]\d+)?)", text)[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("name", ["a bias", "an exact fit"])
+def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name):
+    problem, seen = PROBLEMS[name], set()
+    explorer, first = widgets.minibatches(problem), 1 / np.linalg.norm(problem.gram, 2)
+    for p, batch, momentum, share, scheme in [
+        (0.7, 2, 0.0, 0.3, "per_row"),
+        (0.7, 4, 0.6, 0.3, "shared"),
+        (0.3, 1, 0.9, 2.1, "per_row"),
+        (1.0, 3, 0.2, 0.3, "shared"),
+        (1.0, 4, 0.9, 3.1, "per_row"),
+        (0.9, 2, 0.3, 9.0, "shared"),
+    ]:
+        alpha = share * first
+        explorer.set(p=p, alpha=alpha, batch=batch, momentum=momentum, scheme=scheme)
+        (left, right), sentence = titles(explorer), explorer.sentence
+        oracle, plain, full = (
+            AllMasks(problem, p, scheme, dl.SGD(*settings))
+            for settings in [(batch, momentum), (batch, 0), (4, momentum)]
+        )
+        outcome = fate(oracle, alpha, np.eye(problem.d))
+        assert_tells(sentence, outcome)
+        if isinstance(outcome, str):
+            assert right == outcome
+        elif outcome == 0:
+            assert right == "there is no floor"
+        else:
+            assert ("masks" in right, "batch" in right) == (p < 1, batch < 4)
+            if batch < 4:
+                expected = fate(full, alpha, np.eye(problem.d))
+                assert quoted(sentence, "against") == pytest.approx(expected, rel=6e-3, abs=0)
+        limit = quoted(sentence, "below")
+        assert oracle.radius(0.99 * limit) < 1 < oracle.radius(1.01 * limit)
+        if momentum:
+            assert ("widens" if plain.radius(limit) > 1 else "narrows") in left
+        seen |= {*left.split(), *right.split()}
+    assert {"widens", "narrows", "mean", "variance", "no"} <= seen
+
+
+def test_momentum_rescues_and_ruins_what_the_presets_say():
+    explorer = widgets.minibatches(p=0.4, scheme="shared")
+    for preset, converges in [("Momentum rescues a step", True), ("Momentum ruins a step", False)]:
+        explorer.preset(preset)
+        assert np.isfinite(explorer.dataset.floor) == converges
+        explorer.set(momentum=0)
+        assert np.isfinite(explorer.dataset.floor) != converges
+
+
+def test_a_large_batch_is_shown_without_runs():
+    explorer = widgets.minibatches(dl.examples.correlated(3000, 2, 0.5, observed=True), batch=3000)
+    assert "sq_error" not in explorer.dataset
+    assert "single runs" not in explorer.figure.axes[1].get_legend_handles_labels()[1]
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_contest_gives_each_method_its_fate_and_names_the_winner(name):
+    problem = PROBLEMS[name]
+    explorer, first = widgets.contest(problem), 1 / np.linalg.norm(problem.gram, 2)
+    for p, batch, share in [(0.8, 2, 0.3), (0.4, 4, 0.3), (0.4, 1, 2.1), (0.8, 2, 30)]:
+        alpha = share * first
+        explorer.set(p=p, alpha=alpha, batch=batch)
+        (left, right), decay = titles(explorer), explorer.dataset.weight_decay.item()
+        dropout = AllMasks(problem, p, "per_row", dl.SGD(batch))
+        rival = AllMasks(problem, 1.0, "shared", dl.SGD(batch, weight_decay=decay))
+        measure = problem.gram / problem.n
+        outcomes = fate(dropout, alpha, p**2 * measure), fate(rival, p**2 * alpha, measure)
+        for clause, outcome in zip(explorer.sentence.split(", and under"), outcomes, strict=True):
+            assert_tells(clause, outcome)
+
+        same = np.allclose(dropout.mean(dropout.hessian), p**2 * rival.mean(rival.hessian))
+        assert same == ("one mean path" in left) == ("differ" not in explorer.sentence)
+        fails = [isinstance(outcome, str) for outcome in outcomes]
+        names = np.array(["dropout", "weight decay"])
+        if all(fails):
+            assert right in (f"for both, {outcomes[0]}", "neither converges here")
+        elif any(fails):
+            assert right == f"only {names[fails.index(False)]} converges here"
+        elif not any(outcomes):
+            assert right == "neither has a floor here"
+        elif not all(outcomes):
+            assert right == f"only {names[np.argmax(outcomes)]} has a floor here"
+        else:
+            assert right == f"{names[np.argmin(outcomes)]} has the lower floor here"
+
+
+def test_the_contests_curves_agree_with_its_floors():
+    data = widgets.contest().dataset
+    np.testing.assert_allclose(data.mse[:, -1], data.floor)
+    np.testing.assert_allclose(data.floors.sel(batches=data.batch), data.floor)
