@@ -17,7 +17,7 @@ LANDMARK = "landmark"  #: the `gid` of points that each get an arrowhead when ou
 _VIEW = Bbox.unit().padded(1e-6)
 _ARROWHEAD = {"ms": 9, "mec": "white", "mew": 0.7, "zorder": 7}
 _PLATE = {"fc": "white", "alpha": 0.8, "lw": 0, "pad": 1}
-_GAP = np.array([18, 8])  # pixels between a point and its tag
+_GAP = np.array([24, 8])  # pixels between a point and its tag
 _INSET = 26  # pixels at the edge, where an arrowhead may stand
 
 
