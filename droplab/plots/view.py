@@ -30,13 +30,14 @@ def follow(axis: Any, *subject: Any, base: float | None = None) -> None:
     Values that the axis cannot show are passed over. `base` pins its lower end, as for bars.
     """
     is_log = axis.get_scale() == "log"
-    needed, now = _extent(axis, subject), _limits(axis)
+    needed = _extent(axis, subject)
     # Neighbouring settings differ by decades, so a logarithmic axis leaves more room.
     room = _OUTWARD * (np.ptp(needed) + 5 * is_log)
     fitted = needed + _MARGIN * room
     if is_log:
         fitted += _OUTWARD * max(0, _DECADES - np.ptp(fitted)) / 2
     if axis in axis.axes.following:
+        now = _limits(axis)
         outgrown = _OUTWARD * (needed - now) > 0
         if not outgrown.any() and np.ptp(now) < _SLACK * np.ptp(fitted):
             return
