@@ -17,7 +17,7 @@ _NO_MARKS = "(none)"
 #: Each menu's label and entries.
 _MENUS: dict[str, tuple[str, dict[str, Any]]] = {
     "sheet": ("sheet", {"automatic": _NONE}),
-    "header": ("column names", {"automatic": _NONE, "in the first row": True, "none": False}),
+    "header": ("column names", {"automatic": _NONE, "above the numbers": True, "none": False}),
     "decimal": ("decimal mark", {"automatic": _NONE, "point": ".", "comma": ","}),
     "target": ("response", {}),
     "missing": ("missing values", {"drop rows": "drop", "refuse": "raise"}),
@@ -54,6 +54,7 @@ class TableMenus:
             self.controls[name].layout.width = "804px"  # for long names
         self._all_reading = w.ToggleButton(description="Reading choices", layout={"width": "auto"})
         self._all_reading.observe(lambda _: self._reveal(), "value")
+        self._lines = set(range(1, 21))  # for a header, and then any that a message names
         self._relevant: Collection[str] = ()
         fitting = (name for name in _MENUS if name not in (*READING, "target"))
         self.box = c.row(*(self.controls[n] for n in (*READING, "target", "features", *fitting)))
@@ -65,6 +66,8 @@ class TableMenus:
         if name == "na" and value.strip():
             marks = (mark.strip() for mark in value.split(";"))
             return [mark for mark in marks if mark not in ("", _NO_MARKS)]
+        if name == "header" and isinstance(value, str) and value:
+            return int(value)
         return None if name == "na" or value == _NONE else value
 
     def check(self, name: str, value: Any) -> None:
@@ -79,11 +82,11 @@ class TableMenus:
         with suppress(*FAULTS):  # the reader has been told, and the menus offer what there is
             sheets = table.source.sheets
             responses, others, used = table.responses, table.others, table.used
-        lines = {*range(2, 21), *(value or 0 for option, value in offered if option == "header")}
-        extra = {"sheet": sheets, "target": responses, "header": sorted(lines - {0, 1})}
+        self._lines |= {value or 1 for option, value in offered if option == "header"}
+        extra = {"sheet": sheets, "target": responses, "header": [*map(str, sorted(self._lines))]}
         values = vars(table) | training | {"target": table.response if responses else None}
         for name, (_, entries) in _MENUS.items():
-            value = _NONE if values[name] is None else values[name]
+            value = _held(name, values[name])
             more = [*extra.get(name, ())]
             more += [value] * (name in _OPEN and value not in [*entries.values(), *more])
             options = (*entries.items(), *((_entry(name, each), each) for each in more))
@@ -99,13 +102,20 @@ class TableMenus:
     def say(self, choice: tables.Choice) -> str:
         """How to make a choice on screen."""
         label = self.controls[choice.option].description
-        return f"set “{label}” to “{_entry(*choice)}”"
+        return f"set “{label}” to “{_entry(choice.option, _held(*choice))}”"
 
     def _reveal(self) -> None:
         for name in READING:
             has_choices = name != "sheet" or len(self.controls[name].options) > 1
             shown = name in self._relevant or (self._all_reading.value and has_choices)
             self.controls[name].layout.display = None if shown else "none"
+
+
+def _held(name: str, value: Any) -> Any:
+    """A setting as its menu holds it. A header's line is text there, since 1 == True."""
+    if value is None:
+        return _NONE
+    return str(value) if name == "header" and not isinstance(value, bool) else value
 
 
 def _entry(name: str, value: Any) -> str:

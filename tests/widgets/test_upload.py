@@ -187,6 +187,8 @@ def test_each_reading_choice_appears_when_it_matters_and_can_be_made_as_told(exp
 
     explorer.load("two.csv", csv(TABLE) + b"\nSecond site\n" + csv(TABLE[:12]))
     follow(explorer, explorer.message)
+    assert not explorer.message and explorer.problem.n == 25
+    explorer.controls["header"].label = "on line 29"
     assert explorer.problem.n == 12
 
     coded = TABLE.assign(_id=TABLE["_id"].mask(TABLE.index < 3, -999))
