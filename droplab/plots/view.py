@@ -54,7 +54,7 @@ def follow_equally(ax: Any, x: Any, y: Any) -> None:
     scale = (1 + 2 * _MARGIN) * (np.ptp(needed, axis=1) / pixels).max()
     scale = scale or (np.abs(needed).max() or 1) / pixels.max()
     scales = np.ptp(now, axis=1) / pixels
-    if ax.xaxis in ax.following and np.isclose(scales[0] / scales[1], 1):
+    if ax.xaxis in ax.following and abs(scales[0] / scales[1] - 1) < 1e-9:
         if (_OUTWARD * (needed - now) > 0).any():
             scale *= 1 + 2 * _HEADROOM
         elif scales[0] < _SLACK * scale:
