@@ -39,6 +39,9 @@ def open_notebook(browser, server, served_folder):
         page = idle.pop() if idle else lab.workspace(browser, server)
         with lab.opened(page, name, width):
             yield page
-        idle.append(page)
+        if sources:  # such a test may kill its kernel, which leaves the page unfit for the next
+            page.close()
+        else:
+            idle.append(page)
 
     return open_notebook
