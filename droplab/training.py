@@ -164,4 +164,4 @@ def _weight_decays(weight_decay: Any) -> Array:
     return values
 
 
-PLAIN = SGD()  #: the paper's gradient descent
+PLAIN: SGD = SGD()  #: the paper's gradient descent
