@@ -235,13 +235,14 @@ class Panel {
     this.pen = this.canvas.getContext("2d");
   }
 
-  resize() {
+  resize(coarse = false) {
     const { clientWidth: width, clientHeight: height } = this.canvas;
-    const density = devicePixelRatio > 1 ? 2 : 1;
+    const density = devicePixelRatio > 1 && !coarse ? 2 : 1;
     Object.assign(this.canvas, { width: width * density, height: height * density });
     this.pen.scale(density, density);
     Object.assign(this.pen, { lineJoin: "bevel", textBaseline: "middle" });
     this.pen.font = `${width < 240 ? 11 : 12}px system-ui, sans-serif`;
+    Object.assign(this, { coarse, axes: "", stamp: undefined });
     Object.assign(this, { density, left: 34, right: width - 1, top: 5, bottom: height - 20 });
     Object.assign(this, { width: this.right - this.left, height: this.bottom - this.top });
   }
@@ -624,7 +625,8 @@ function render({ model, el }) {
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
   const night = matchMedia("(prefers-color-scheme: dark)");
   let runs, colors, mapped; // `mapped` is the correlation that the diagram was drawn for
-  let plotted = [];
+  let plotted = [], described; // what the error's panel and the words last showed
+  let delay = 0, strain = 0, turn = 0; // seconds a frame; frames of economy left; whose turn it is
   let goal, view; // `view` eases to `goal`: the plane's frame, then decades
   let playing = !calm.matches, stepping = false, visible = false, holding = false, stale = true;
   let wanted = playing ? 0 : SETTLED; // the step to show, unless the runs are lost before it
@@ -636,10 +638,14 @@ function render({ model, el }) {
 
   function replay() {
     const settings = Object.fromEntries(names.map((name) => [name, model.get(name)]));
-    const { p, alpha, start, average } = settings;
     runs = new Runs(settings, noise);
     while (runs.k < Math.min(wanted, SETTLED) && runs.lost < 0.3) runs.step();
     [blend, stale] = [1, false];
+  }
+
+  function describe() {
+    const { settings } = runs, { p, alpha, start, average } = settings;
+    described = settings;
     for (const name of Object.keys(stops)) {
       const input = control(name);
       Object.assign(input, { value: nearest(name, settings[name]), ariaValueText: settings[name] });
@@ -657,11 +663,15 @@ function render({ model, el }) {
     const seconds = then ? Math.min((now - then) / 1000, 0.1) : 0;
     [request, then] = [0, now];
     if (!(plane.width > 0)) return; // hidden, or not yet laid out
+    // Where a drag outruns the processor, the plane goes coarse and the other parts take turns.
+    if (stale) delay += (seconds - delay) / 4;
+    strain = stale && (strain || delay > 0.022) ? 8 : Math.max(strain - 1, 0);
+    turn = (turn + 1) % 4;
+    const due = (part) => !strain || part === turn;
     if (stale) replay();
-    if (!colors) {
-      colors = palette(root, book);
-      plane.carve(colors.iterates);
-    }
+    if (plane.coarse !== (strain > 0)) plane.resize(strain > 0);
+    colors ??= palette(root, book);
+    if (!plane.stamp) plane.carve(colors.iterates);
     blend += seconds * (playing ? runs.pace : 5);
     for (; playing && blend > 1; blend--) {
       if (runs.lost > 0.95) runs = new Runs(runs.settings, noise); // nothing left to see: again
@@ -676,15 +686,20 @@ function render({ model, el }) {
     const stepped = stepping && runs.k > 0;
     drawPlane(plane, colors, runs, view, blend, stepped);
     const news = [colors, runs.exact, ...view.slice(3)]; // between steps the error is as it was
-    if (news.some((part, i) => part !== plotted[i])) drawError(error, colors, runs, view.slice(3));
-    plotted = news;
+    if (due(0) && news.some((part, i) => part !== plotted[i])) {
+      drawError(error, colors, runs, view.slice(3));
+      plotted = news;
+    }
     const { p, alpha, correlation } = runs.settings;
-    if (mapped !== correlation) drawPhases(diagram, colors, correlation, ranges);
-    mapped = correlation;
+    if ((due(1) || mapped === undefined) && mapped !== correlation) {
+      drawPhases(diagram, colors, correlation, ranges);
+      mapped = correlation;
+    }
+    if (due(2) && described !== runs.settings) describe();
     diagram.place(diagram.at(p, alpha));
     write(control("pause"), playing ? "Pause" : "Play");
     write(find(".dp-mask"), stepped ? lastMask(runs) : "");
-    if (playing || blend < 1 || view !== goal) wake();
+    if (playing || strain || blend < 1 || view !== goal) wake();
     else then = 0;
   }
 
@@ -705,7 +720,7 @@ function render({ model, el }) {
   }
 
   function recolor() {
-    [colors, mapped] = [];
+    [colors, mapped, plane.stamp] = [];
     wake();
   }
 
