@@ -94,9 +94,10 @@ class Planner:
             variances = np.exp(np.interp(logs, logs[known], level) + trend)
             errors = bias + variances
             place, best = int(errors.argmin()), int(known[errors[known].argmin()])
-            if not errors[place] < self.care.margin * errors[best]:
-                careful = self.care is CAREFUL
-                place = _doubtful(variances / errors[best], known, best) if careful else None
+            if self.care is HASTY and not errors[place] < HASTY.margin * errors[best]:
+                break
+            if place in found:
+                place = _doubtful(variances / errors[best], known, best)
         return Plan(float(np.exp(logs[best])), steps, bias[best] + found[best])
 
     def checked(self, plan: Plan) -> Plan:

@@ -377,22 +377,23 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, stepped) {
   panel.draw(colors, axis(cx, panel.width), axis(cy, panel.height), () => {
     const [tx, ty] = at(target);
     const bend = settings.p * settings.correlation; // the averaged loss curves by p(1 ± bend)
-    for (let ring = 1; ring <= 16; ring++) {
+    for (let ring = 1; ring <= (panel.coarse ? 6 : 16); ring++) {
       const size = 0.5 * gap * ring;
       ellipse([tx, ty], size / Math.sqrt(1 + bend), size / Math.sqrt(1 - bend), Math.PI / 4);
-      if (ring <= 2) panel.paint("muted", { width: 0, alpha: 0.06 });
+      if (ring <= 2 && !panel.coarse) panel.paint("muted", { width: 0, alpha: 0.06 });
       panel.paint("muted", { width: HAIR, alpha: 0.85 - 0.04 * ring });
     }
     panel.line(runs.journey.map(at), "faint", { width: HAIR });
 
     let outside = 0;
-    const { stamp, density } = panel, size = stamp.width / density;
+    const { stamp, density, coarse } = panel, size = stamp.width / density;
+    Object.assign(pen, { fillStyle: colors.iterates, globalAlpha: coarse ? 0.55 : 1 });
     for (let i = 0; i < 2 * RUNS; i += 2) {
       const x = tx + (before[i] + blend * (dots[i] - before[i]) - target[0]) / unit;
       const y = ty - (before[i + 1] + blend * (dots[i + 1] - before[i + 1]) - target[1]) / unit;
-      if (x > left && x < right && y > top && y < bottom)
-        pen.drawImage(stamp, panel.snap(x - size / 2), panel.snap(y - size / 2), size, size);
-      else outside++;
+      if (!(x > left && x < right && y > top && y < bottom)) outside++;
+      else if (coarse) pen.fillRect(Math.round(x) - 1, Math.round(y) - 1, 3, 3);
+      else pen.drawImage(stamp, panel.snap(x - size / 2), panel.snap(y - size / 2), size, size);
     }
 
     const [ridge, mean, [xx, xy, yy]] = ["ridge", "mean", "cov"].map((name) =>
@@ -418,10 +419,11 @@ function drawPlane(panel, colors, runs, [cx, cy, unit], blend, stepped) {
 
     const [sx, sy] = at(settings.start);
     panel.place([sx, sy]);
-    panel.text("start", [sx, sy + (sy < top + 34 ? 22 : -21)], "ink", "center");
-    panel.text(`step ${runs.k}`, [right - 6, top + 10], "ink", "right");
     const count = `${outside} of ${RUNS} runs out of view`;
     if (outside > 4) panel.text(count, [right - 6, top + 26], "bound", "right", true);
+    if (coarse) return; // text is slow, and these labels are back as soon as the drag rests
+    panel.text("start", [sx, sy + (sy < top + 34 ? 22 : -21)], "ink", "center");
+    panel.text(`step ${runs.k}`, [right - 6, top + 10], "ink", "right");
     [[right - 6, bottom - 10, "right"], [left + 6, top + 10, "left"]].forEach(([x, y, side], i) => {
       const dropped = stepped && !runs.kept[i];
       const name = dropped ? `x${i + 1} dropped` : `coefficient of x${i + 1}`;
