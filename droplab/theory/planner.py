@@ -91,7 +91,7 @@ class Planner:
             found[place] = max(self._variance(np.exp(logs[place]), steps), 1e-300)
             known = np.array(sorted(found))
             level = np.log([found[each] for each in known]) - trend[known]
-            variances = np.exp(np.interp(logs, logs[known], level) + trend)
+            variances = np.exp(_curve(known, level, len(logs)) + trend)
             errors = bias + variances
             place, best = int(errors.argmin()), int(known[errors[known].argmin()])
             if self.care is HASTY and not errors[place] < HASTY.margin * errors[best]:
@@ -171,6 +171,14 @@ class Planner:
                 break
             before = k, variance
         return NO_PLAN
+
+
+def _curve(known: Integers, values: Array, length: int) -> Array:
+    """Smoothly through the known places, since chords would hide a dip; and level beyond them."""
+    from scipy.interpolate import pchip_interpolate  # slow to import
+
+    places = np.arange(length).clip(known[0], known[-1])
+    return pchip_interpolate(known, values, places) if len(known) > 1 else values.repeat(length)
 
 
 def _doubtful(shares: Array, known: Integers, best: int) -> int | None:

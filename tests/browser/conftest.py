@@ -28,7 +28,7 @@ def server(served_folder):
 
 @pytest.fixture(scope="session")
 def open_notebook(browser, server, served_folder):
-    """Open a chapter by its file name or, given the sources of cells too, a new notebook."""
+    """Open a chapter by its file name or, given cells' sources too, a new notebook and a kernel."""
 
     idle = []
 
@@ -37,7 +37,7 @@ def open_notebook(browser, server, served_folder):
         if sources:
             lab.write_notebook(served_folder / name, *sources)
         page = idle.pop() if idle else lab.workspace(browser, server)
-        with lab.opened(page, name, width):
+        with lab.opened(page, name, width, kernel=bool(sources)):
             yield page
         if sources:  # such a test may kill its kernel, which leaves the page unfit for the next
             page.close()

@@ -55,6 +55,9 @@ FINGERPRINT = """async picture => {
     const bytes = await (await fetch(picture.src)).arrayBuffer();
     return new Uint32Array(await crypto.subtle.digest("SHA-1", bytes)).join();
 }"""
+OPEN = """async what => {
+    await (await jupyterapp.commands.execute("docmanager:open", what)).context.ready;
+}"""
 CLOSE = """async () => {
     const panel = jupyterapp.shell.currentWidget;
     await panel.sessionContext.shutdown();
@@ -129,14 +132,13 @@ def workspace(browser, server, density=1):
 
 
 @contextmanager
-def opened(page, name, width=1000):
-    """A notebook just opened in a workspace, with its kernel idle. It is closed unsaved."""
+def opened(page, name, width=1000, kernel=True):
+    """A notebook just opened in a workspace, with any kernel idle. It is closed unsaved."""
     page.set_viewport_size({"width": width, "height": 1100})
-    page.evaluate(
-        "async path => { await jupyterapp.commands.execute('docmanager:open', {path}) }", name
-    )
-    wait_for(page, f"{KERNEL}?.connectionStatus === 'connected'")
-    settle(page)
+    page.evaluate(OPEN, {"path": name, "kernelPreference": {"shouldStart": kernel}})
+    if kernel:
+        wait_for(page, f"{KERNEL}?.connectionStatus === 'connected'")
+        settle(page)
     try:
         yield page
     finally:
@@ -167,6 +169,13 @@ def run_all(page):
         "[...document.querySelectorAll('.jp-OutputArea-output')]"
         ".every(output => !output.innerText.includes('Loading widget'))",
     )
+
+
+def run_only(page, source):
+    """Put this code in the notebook's one cell, and run it."""
+    cell = "jupyterapp.shell.currentWidget.model.sharedModel.cells[0]"
+    page.evaluate(f"source => {cell}.setSource(source)", source)
+    run_all(page)
 
 
 def repaint(box, action):

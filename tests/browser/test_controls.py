@@ -8,6 +8,16 @@ from droplab.widgets.file_button import UPLOAD_LIMIT_MB
 
 PATIENTLY = {"timeout": 120_000}
 CLOUD = "from droplab import widgets\nwidgets.cloud()"
+TABLE = "<b>x</b>,$cost_1$,_id,y\n" + "".join(
+    f"{k * 7 % 11},{k * k % 13},{k * 5 % 17},{k * 7 % 11 + k * 3 % 19}\n" for k in range(30)
+)
+
+
+def upload(box, path, content):
+    path.write_bytes(content)
+    with box.page.expect_file_chooser() as chooser:
+        box.get_by_role("button", name="Upload a table").click()
+    chooser.value.set_files(path)
 
 
 @pytest.fixture(scope="module")
@@ -46,21 +56,62 @@ def test_reset_stops_the_play_at_its_own_step(page):
     expect(step).to_have_text(first)
 
 
+def test_in_a_fast_drag_the_last_position_wins_and_stale_ones_are_skipped(page):
+    box = page.locator(".droplab-explorer").first
+    box.evaluate("""box => {
+        window.frames_seen = 0;
+        new MutationObserver(() => frames_seen++)
+            .observe(box.querySelector("img"), {attributeFilter: ["src"]});
+        const slider = box.querySelectorAll(".noUi-target")[2].noUiSlider;
+        for (let step = 39; step >= 3; step--) slider.set(step);
+    }""")
+    expect(box).to_contain_text("at step 3.", **PATIENTLY)
+    lab.settle(box.page)
+    assert box.page.evaluate("frames_seen") <= 3
+    expect(box.locator(".widget-readout").last).to_have_text("3")
+
+
+def test_play_runs_to_the_last_step(page):
+    box = page.locator(".droplab-explorer").first
+    lab.nudge(box, box.locator(".noUi-handle").last)
+    last = float(box.locator(".noUi-handle").last.get_attribute("aria-valuemax"))
+    box.locator(".widget-play button").first.press("Enter")
+    expect(box).to_contain_text(f"at step {last:g}.", **PATIENTLY)
+
+
+def test_the_figure_and_its_code_can_be_taken_away(page):
+    box = page.locator(".droplab-explorer").first
+    box.get_by_role("button", name="Show code").press("Enter")
+    expect(box.locator("pre")).to_contain_text("dl.simulate(", **PATIENTLY)
+    box.get_by_role("button", name="Save PDF").press("Enter")
+    with box.page.expect_download() as download:
+        box.get_by_role("link", name="Download cloud_p=").click()
+    assert download.value.path().read_bytes().startswith(b"%PDF")
+
+
+def test_names_stay_text_and_a_bad_file_keeps_the_advice(page, tmp_path):
+    box = page.locator(".droplab-your-data")
+    upload(box, tmp_path / "mine.csv", TABLE.encode())
+    expect(box).to_contain_text("mine.csv: 30 rows", **PATIENTLY)
+    expect(box).to_contain_text("steps at learning rate")
+    for name in ("<b>x</b>", "$cost_1$"):
+        box.get_by_label("response").select_option(label=name)
+        expect(box).to_contain_text(f"explain '{name}'", **PATIENTLY)
+    assert box.locator("b, mjx-container").count() == 0
+    picture = lab.fingerprint(box)
+    upload(box, tmp_path / "words.csv", b"a,b\nx,y\nz,w\n")
+    expect(box.get_by_role("alert")).to_contain_text("words.csv", **PATIENTLY)
+    assert lab.fingerprint(box) == picture
+
+
 def test_a_file_over_the_limit_is_refused_and_the_next_one_arrives_whole(page, tmp_path):
     box = page.locator(".droplab-your-data")
-
-    def upload(name, content):
-        (tmp_path / name).write_bytes(content)
-        with page.expect_file_chooser() as chooser:
-            box.get_by_role("button", name="Upload a table").click()
-        chooser.value.set_files(tmp_path / name)
-
     expect(box).to_contain_text(f"up to {UPLOAD_LIMIT_MB} MB")
-    upload("huge.csv", bytes(UPLOAD_LIMIT_MB * 10**6 + 1))
+    upload(box, tmp_path / "huge.csv", bytes(UPLOAD_LIMIT_MB * 10**6 + 1))
     expect(box.get_by_role("alert")).to_contain_text("huge.csv: It is 50.1 MB", **PATIENTLY)
     expect(box.locator(".droplab-stale")).to_have_count(1)
     rows = "".join(f"{k % 7:.500f},{k % 7 + k % 3:.500f}\n" for k in range(15_000))
-    upload("long.csv", f"x,y\n{rows}".encode())
+    upload(box, tmp_path / "long.csv", f"x,y\n{rows}".encode())
     expect(box).to_contain_text("long.csv: 15,000 rows", **PATIENTLY)
     expect(box.locator(".droplab-stale")).to_have_count(0)
 

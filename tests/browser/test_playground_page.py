@@ -84,6 +84,7 @@ def swipe(page, target, across, down):
         kind = "touchMove" if share else "touchStart"
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
         frames(page, 1)
+    page.wait_for_timeout(100)  # lifted on the move it would be a fling, which swallows a tap
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
