@@ -1,5 +1,6 @@
 """What holds for every test: seeded properties, what nbval compares, and the skip policy."""
 
+import gc
 import os
 
 import pytest
@@ -21,6 +22,12 @@ def pytest_xdist_setupnodes():
     """Processes that share the cores would only be slowed by threads of their own."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(name, "1")
+
+
+def pytest_collection_finish():
+    """Figures make much garbage, and each search for it would walk every imported library."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_itemcollected(item):

@@ -94,8 +94,8 @@ def test_nbval_passes_a_saved_run_and_fails_a_raising_callback_and_a_wrong_resul
     raises = write(folder / "raises.ipynb", slider, "slider.value = 2", "slider.value = 0")
     quarter = [new_output("stream", text="0.25\n")]
     differs = write(folder / "differs.ipynb", "print(1 / 4)", "print(1 / 5)", outputs=quarter)
-    report = run_pytest(folder, saved, raises, differs).stdout
-    assert "2 failed, 7 passed" in report
+    report = run_pytest(folder, saved, raises, differs, "one.py", "--no-skips").stdout
+    assert "2 failed, 7 passed, 1 skipped" in report and "something was skipped" in report
     assert re.findall(r"FAILED (\S+ \d)", report) == [
         "raises.ipynb::Cell 2",
         "differs.ipynb::Cell 1",
@@ -110,8 +110,7 @@ def test_skips_are_reported_and_pass(folder):
     assert "absent_tool" in result.stdout and "absent_library" in result.stdout
 
 
-@pytest.mark.parametrize(("skipped", "workers"), [("one.py", 0), ("module.py", 1)])
-def test_a_skip_fails_the_run_with_no_skips(folder, skipped, workers):
-    result = run_pytest(folder, "passes.py", skipped, "--no-skips", f"--numprocesses={workers}")
+def test_a_skipped_module_fails_the_run_with_no_skips(folder):
+    result = run_pytest(folder, "passes.py", "module.py", "--no-skips", "--numprocesses=1")
     assert result.returncode == 1
     assert "something was skipped" in result.stdout

@@ -33,13 +33,13 @@ def open_notebook(browser, server, served_folder):
     idle = []
 
     @contextmanager
-    def open_notebook(name, *sources, width=1000):
+    def open_notebook(name, *sources, width=1000, kills_kernel=False):
         if sources:
             lab.write_notebook(served_folder / name, *sources)
         page = idle.pop() if idle else lab.workspace(browser, server)
         with lab.opened(page, name, width, kernel=bool(sources)):
             yield page
-        if sources:  # such a test may kill its kernel, which leaves the page unfit for the next
+        if kills_kernel:  # which leaves the page unfit for the next test
             page.close()
         else:
             idle.append(page)

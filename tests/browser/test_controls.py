@@ -22,7 +22,8 @@ def upload(box, path, content):
 
 @pytest.fixture(scope="module")
 def page(open_notebook):
-    with open_notebook("controls.ipynb", CLOUD, "widgets.your_data(features=['bmi'])") as page:
+    cells = CLOUD, "widgets.your_data(features=['bmi'])"
+    with open_notebook("controls.ipynb", *cells, kills_kernel=True) as page:
         lab.run_all(page)
         expect(page.locator(".droplab-minder")).to_have_count(2, **PATIENTLY)
         yield page
@@ -73,8 +74,9 @@ def test_in_a_fast_drag_the_last_position_wins_and_stale_ones_are_skipped(page):
 
 def test_play_runs_to_the_last_step(page):
     box = page.locator(".droplab-explorer").first
-    lab.nudge(box, box.locator(".noUi-handle").last)
     last = float(box.locator(".noUi-handle").last.get_attribute("aria-valuemax"))
+    box.locator(".noUi-target").last.evaluate("(bar, step) => bar.noUiSlider.set(step)", last - 8)
+    expect(box).to_contain_text(f"at step {last - 8:g}.", **PATIENTLY)
     box.locator(".widget-play button").first.press("Enter")
     expect(box).to_contain_text(f"at step {last:g}.", **PATIENTLY)
 
