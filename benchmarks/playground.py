@@ -33,15 +33,16 @@ DRAG = """(handle, seconds) => new Promise(done => {
         began ??= now;
         pictures += picture() !== shown;
         shown = picture();
-        if (now - began > 1000 * seconds) return done(1000 * pictures / (now - began));
-        const shift = inwards * 4 * Math.abs(++frames % 30 - 15);
+        const over = now - began > 1000 * seconds;  // then go back, for the next drag's sake
+        const shift = over ? 0 : inwards * 4 * Math.abs(++frames % 30 - 15);
         const place = {clientX: x + width / 2 + shift, clientY: y + height / 2, buttons: 1};
         if (handle.type === "range") {
             handle.value = 190 + shift;
             handle.dispatchEvent(new Event("input"));
         } else for (const kind of ["pointermove", "mousemove"])
             handle.dispatchEvent(new PointerEvent(kind, {...place, pointerId: 1, bubbles: true}));
-        requestAnimationFrame(move);
+        if (over) done(1000 * pictures / (now - began));
+        else requestAnimationFrame(move);
     });
 })"""
 
