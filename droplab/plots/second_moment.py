@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 
 from droplab.plots import marks as m
-from droplab.plots.outcome import failure, has_floor, too_large
+from droplab.plots.outcome import MEAN, failure, has_floor, too_large
 from droplab.plots.plot import Plot, Values
 from droplab.plots.style import COLORS, INK
 
@@ -28,7 +28,7 @@ class Operator(Plot):
         terms.set(xlim=(-0.47, 3.47), ylim=(-1.95, 0.88))
         terms.set_aspect("equal", anchor="NW")
         terms.set_axis_off()
-        whole = ["$A_{k+1}$", v.term[0], "masks' terms", r"remainder $\rho_k$"]
+        whole = ["$A_{k+1}$", "", "masks' terms", r"remainder $\rho_k$"]
         for y, names, signs in zip(_ROWS, (whole, v.term[1:]), (" =++", " +++"), strict=True):
             for x, (name, sign) in enumerate(zip(names, signs, strict=True)):
                 terms.text(x, y + _HALF + 0.06, name, ha="center", size=10, color=INK)
@@ -41,6 +41,8 @@ class Operator(Plot):
 
     def draw(self, v: Values, *axes: Any) -> None:
         terms, sizes = axes
+        first = "mean step" if failure(v) == MEAN else "contraction"
+        m.write(terms, 1, _HALF + 0.06, first, va="baseline")
         whole = [v.next_moment, v.terms[0], v.terms[1:].sum(axis=0), v.remainder]
         above, below = map(self._draw_row, [terms] * 2, _ROWS, (whole, v.terms[1:]))
         zoom = f", magnified {m.number(above / below)} times" if 0 < below < above < np.inf else ""

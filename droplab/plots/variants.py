@@ -30,7 +30,7 @@ class Averaging(Plot):
         if failure(v, 0):
             m.titles(axes, "Averaging cannot mend this step size", failure(v, 0))
         elif has_floor(v, 0):
-            m.titles(axes, "In time the average closes on a point", "The average passes the floor")
+            m.titles(axes, "In time the average closes on a point", "In time it passes the floor")
         else:
             m.titles(axes, "The iterate itself comes to rest", "There is no floor to pass")
         # Whatever converges is framed from here to its end; all of it, if it ends in a point.

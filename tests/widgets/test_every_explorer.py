@@ -231,6 +231,14 @@ def test_titles_sentences_and_presets_are_true(name, design):
     assert each(tour(name, design), find) == []
 
 
+def test_the_mean_step_is_called_a_contraction_only_where_it_is_one():
+    seen = {
+        ("contraction" in scene.literal, training(scene).fate == "mean diverges")
+        for scene in tour("operator", "toy")
+    }
+    assert seen == {(True, False), (False, True)}
+
+
 @tours("bounds")
 def test_a_bound_is_claimed_only_where_it_applies(name, design):
     for scene in tour(name, design):
