@@ -122,12 +122,14 @@ def _workbook(data: bytes) -> dict[str, Any]:
 def _sheet(data: bytes, name: Any, record: Record) -> list[list[Any]]:
     if not (book := _workbook(data)):
         return []
-    if name is None:
+    if name is None and len(book) == 1:
+        (name,) = book
+    elif name is None:
         filled = {k: sum(len(r) - r.count("") for r in s.to_python()) for k, s in book.items()}
         name = max(filled, key=filled.__getitem__)
-        if others := [other for other in book if other != name]:
-            said = f"Read the fullest sheet, {name!r}, and left out {listed(others)}. To read "
-            record.notes.append(Message(said, f"{others[0]!r}, ", Choice("sheet", others[0]), "."))
+        others = [other for other in book if other != name]
+        said = f"Read the fullest sheet, {name!r}, and left out {listed(others)}. To read "
+        record.notes.append(Message(said, f"{others[0]!r}, ", Choice("sheet", others[0]), "."))
     elif str(name) not in book:
         said = f"No visible sheet with cells is named {name!r}; there are {listed([*book])}. "
         raise ValueError(Message(said, "For the first, ", Choice("sheet", [*book][0]), "."))
