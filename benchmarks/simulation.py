@@ -106,7 +106,7 @@ def full_batch(name, d, seeds, steps, ps, alphas):
         {"auto": "≥ 1"} if name == "d" else {"numpy": "≥ 1", "numba": "≥ 5"},
     )
 
-    if name == "d":  # every engine leaves this one to BLAS
+    if name == "d":  # the kernel is held against its floor only at small d
         return
     from droplab.simulation.numba_engine import NumbaChains
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from droplab.frameworks import to_framework
 from droplab.plots import marks as m
-from droplab.plots.plot import Plot, Values, span
+from droplab.plots.plot import Plot, Values
 from droplab.plots.style import COLORS
-from droplab.plots.view import plain_ticks
+from droplab.plots.view import plain_ticks, span
 
 _NEAR_ONE = 1e-5  # gives p = 1 a place on an axis of log-odds
 _P = "keep probability $p$"

@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
+from droplab.frameworks import to_framework
 from droplab.plots.edges import LANDMARK
 from droplab.plots.names import shorten as shorten
 from droplab.plots.plot import Values
@@ -170,6 +171,11 @@ def coincide(one: Any, other: Any) -> bool:
 
 def setting(v: Values) -> str:
     return f"With keep probability {v.p:g} and step size {v.alpha:g}"
+
+
+def framework_setting(v: Values) -> str:
+    rate, lr = to_framework(v.p, v.alpha, v.n)
+    return f"dropout rate {rate:.3g} and learning rate {lr:.3g}"
 
 
 def _tame(values: Any) -> Any:

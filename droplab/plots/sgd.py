@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from droplab.frameworks import to_framework
 from droplab.plots import marks as m
 from droplab.plots.outcome import ROUNDING, failure, floor_of, has_floor, too_large
 from droplab.plots.plot import Plot, Values
@@ -16,8 +15,7 @@ def _batch(v: Values) -> str:
 
 
 def _framework(v: Values) -> str:
-    rate, lr = to_framework(v.p, v.alpha, v.n)
-    return f"In PyTorch this is dropout rate {rate:.3g} and learning rate {lr:.3g}"
+    return f"In PyTorch this is {m.framework_setting(v)}"
 
 
 class Minibatches(Plot):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from droplab.frameworks import to_framework
 from droplab.plots import marks as m
 from droplab.plots.convergence import ERROR, FLOOR
 from droplab.plots.outcome import MEAN, failure, floor_of, has_floor, no_floor, too_large
@@ -127,8 +126,4 @@ class Schemes(Plot):
         elif has_floor(v, 0) and has_floor(v, 1):
             side = "smaller" if v.floor[1] < v.floor[0] else "larger"
             verdict += f", which is {m.number(v.floor.max() / v.floor.min())} times {side}"
-        rate, lr = to_framework(v.p, v.alpha, v.n)
-        return (
-            f"{m.setting(v)}, {verdict}. In PyTorch or Keras this is dropout rate {rate:.3g} and "
-            f"learning rate {lr:.3g}."
-        )
+        return f"{m.setting(v)}, {verdict}. In PyTorch or Keras this is {m.framework_setting(v)}."

@@ -73,8 +73,7 @@ def require_matrices(grid: Grid, kept: int, working: int, remedy: str) -> None:
 
 def warn_if_not_unique(grid: Grid) -> None:
     rank, d = Design.of(grid.problem).rank, grid.problem.d
-    undecayed = not all(training.optimizer.weight_decay for training in grid.trainings)
-    if rank < d and undecayed and (1 in grid.p or not grid.trainings[0].regularises):
+    if rank < d and grid.has_unpenalised_cell:
         warnings.warn(
             f"X has rank {rank} but {d} columns, so least squares is not unique. Using the "
             "solution with the smallest ‖√Diag(G) β‖, which is the limit of β̃ as p → 1.",

@@ -90,6 +90,12 @@ class Grid:
         #: (P, A, K, S), known before a huge range of steps or seeds takes any memory.
         self.shape = (len(self.p), self._sizes["alpha"], len(self._steps), len(self._seeds))
 
+    @property
+    def has_unpenalised_cell(self) -> bool:
+        """Whether some setting aims at plain least squares, with neither dropout nor decay."""
+        undropped = 1 in self.p or not self.trainings[0].regularises
+        return undropped and not np.all(self.optimizer.weight_decay)
+
     def _step_sizes(self, alpha: Any) -> xr.Variable:
         """A sweep of its own, or one step size for each p, batch, momentum or weight decay."""
         tied = set(getattr(alpha, "dims", ()))

@@ -98,8 +98,7 @@ def simulate(
 
             arrays = lazy_run(ensembles, chains, sizes, keep_masks)
 
-    # Weight decay runs fastest among the optimisers, and is all of them that moves the target.
-    arrays["target"] = arrays["target"][:, : np.size(grid.optimizer.weight_decay)]
+    arrays["target"] = arrays["target"][:, : len(grid.decays)]  # only the decay moves it
     arrays["diverged"] = arrays["sq_error"].max(axis=3) == np.inf
     described = {
         "beta": (
@@ -123,8 +122,7 @@ def simulate(
 def _ensembles(grid: Grid, start: Array, average: bool) -> list[Ensemble]:
     first, d = grid.trainings[0], grid.problem.d
     regression = Regression(grid.problem, first.scheme == "per_row" or bool(first.optimizer.batch))
-    unpenalised = (1 in grid.p or not first.regularises) and not np.all(grid.optimizer.weight_decay)
-    if regression.rank < d and unpenalised:
+    if regression.rank < d and grid.has_unpenalised_cell:
         warnings.warn(
             f"X has rank {regression.rank} but {d} features, so least squares has no unique "
             "solution. target is the one with the smallest ‖√Diag(G) β‖, and the iterates may "

@@ -12,9 +12,14 @@ from droplab.theory.filters import Optimiser
 from droplab.theory.matrices import evolve, pack, symmetric_basis, triangle, unpack
 
 
-def stack_size(optimiser: Optimiser) -> int:
+def _state_sizes(optimiser: Optimiser) -> tuple[int, int]:
+    """Of the whole state, and of the part that moves by itself: all but a running sum."""
     d = len(optimiser.curvatures)
-    full, moving = d * optimiser.size, d * (optimiser.size - optimiser.average)
+    return d * optimiser.size, d * (optimiser.size - optimiser.average)
+
+
+def stack_size(optimiser: Optimiser) -> int:
+    full, moving = _state_sizes(optimiser)
     return full * (full + 1) // 2 + moving * (moving + 3) // 2 + 1
 
 
@@ -23,7 +28,7 @@ class Squaring:
 
     def __init__(self, dynamics: Dynamics, optimiser: Optimiser) -> None:
         self.optimiser, d = optimiser, dynamics.d
-        full, moving = d * optimiser.size, d * (optimiser.size - optimiser.average)
+        full, moving = _state_sizes(optimiser)
         self.bases = symmetric_basis(full), symmetric_basis(moving)
         by_entry, by_left = dynamics.table
         effects = [np.tensordot(pack(basis[:, :d, :d]), by_entry, 1) for basis in self.bases]
