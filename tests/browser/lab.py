@@ -121,6 +121,10 @@ def write_notebook(path, *sources):
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), path)
 
 
+def saved_outputs(path):
+    return [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+
+
 def workspace(browser, server, density=1):
     """JupyterLab with nothing open. Loading it takes longer than opening a chapter in it."""
     page = browser.new_page(device_scale_factor=density, reduced_motion="reduce")

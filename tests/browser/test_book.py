@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import lab
-import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -64,9 +63,7 @@ def try_every_control(box):
 
 @pytest.mark.parametrize("path", BOOK, ids=lambda path: path.stem)
 def test_a_chapter_opens_with_its_pictures_and_formulas(open_notebook, path):
-    outputs = [
-        o.get("data", {}) for c in nbformat.read(path, 4).cells for o in c.get("outputs", [])
-    ]
+    outputs = [output.get("data", {}) for output in lab.saved_outputs(path)]
     pictures = sum("image/png" in data for data in outputs)
     explorers = sum(data.get("text/plain", "").endswith(" explorer>") for data in outputs)
     assert pictures >= explorers >= 1

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import nbformat
+import lab
 import pytest
 from playwright.sync_api import expect
 
@@ -33,8 +33,7 @@ def test_it_is_on_the_first_screen_and_a_shared_address_survives_the_redirect(ph
 @pytest.mark.parametrize("chapter", ["00", "03", "05", "06"])
 def test_a_chapter_has_it_live_at_its_own_setting(phone, chapter):
     (path,) = ROOT.glob(f"notebooks/{chapter}-*.ipynb")
-    outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
-    (still,) = [out for out in outputs if "droplab" in out.get("metadata", {})]
+    (still,) = [out for out in lab.saved_outputs(path) if "droplab" in out.get("metadata", {})]
     phone.goto(f"{SITE}/notebooks/{path.stem}.html")
     sentence = still.metadata["image/png"]["caption"]
     expect(phone.locator(".dp-sentence")).to_have_text(sentence, timeout=60_000)

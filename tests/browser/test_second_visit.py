@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 
 import lab
-import nbformat
 from playwright.sync_api import expect
 
 CHAPTER = "00-start-here.ipynb"
@@ -32,9 +31,8 @@ def test_a_chapter_that_was_run_and_saved_reopens_with_its_pictures(browser, tmp
     folder, home = tmp_path / "book", tmp_path / "home"
     folder.mkdir()
     with visit(browser, folder, home) as page:
-        cells = nbformat.read(folder / CHAPTER, 4).cells
         pictures = sum(
-            "image/png" in o.get("data", {}) for c in cells for o in c.get("outputs", [])
+            "image/png" in o.get("data", {}) for o in lab.saved_outputs(folder / CHAPTER)
         )
         page.evaluate(ADD_CELL, MY_CELL)
         lab.run_all(page)

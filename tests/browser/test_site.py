@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import nbformat
+import lab
 import pytest
 
 import droplab
@@ -59,8 +59,8 @@ def test_pictures_are_described_and_stills_have_their_sentences(page, source):
     for picture in page.locator("article img").all():
         alt = picture.get_attribute("alt")
         assert " " in alt and not re.search(r"\.png|_images", alt)
-    cells = nbformat.read(source, 4).cells if source.suffix == ".ipynb" else []
-    outputs = [output for cell in cells for output in cell.get("outputs", []) if "data" in output]
+    saved = lab.saved_outputs(source) if source.suffix == ".ipynb" else []
+    outputs = [output for output in saved if "data" in output]
     stills = [o for o in outputs if re.match(r"<(?!playground)\w+ explorer>", o.data["text/plain"])]
     sentences = [still.metadata["image/png"]["caption"] for still in stills]
     assert page.locator(".explorer-sentence").all_text_contents() == sentences

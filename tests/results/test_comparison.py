@@ -2,21 +2,11 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
+from small_call import MODEL, OBSERVED, moments, simulate
 
 import droplab as dl
 
 pytestmark = pytest.mark.filterwarnings("error")
-MODEL = dl.examples.correlated(7, 3, 0.6)
-OBSERVED = dl.examples.correlated(7, 3, 0.6, observed=True)
-CALL = {"problem": MODEL, "p": 0.8, "alpha": 0.02, "steps": 10, "seeds": 20}
-
-
-def simulate(**changes):
-    return dl.simulate(**{**CALL, **changes})
-
-
-def moments(**changes):
-    return dl.moments(**{k: v for k, v in {**CALL, **changes}.items() if k != "seeds"})
 
 
 def test_compare_is_the_mean_and_its_standard_error():

@@ -2,22 +2,12 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
+from small_call import OBSERVED, moments, simulate
 
 import droplab as dl
 from droplab import memory
 
 pytestmark = pytest.mark.filterwarnings("error")
-MODEL = dl.examples.correlated(7, 3, 0.6)
-OBSERVED = dl.examples.correlated(7, 3, 0.6, observed=True)
-CALL = {"problem": MODEL, "p": 0.8, "alpha": 0.02, "steps": 10, "seeds": 20}
-
-
-def simulate(**changes):
-    return dl.simulate(**{**CALL, **changes})
-
-
-def moments(**changes):
-    return dl.moments(**{k: v for k, v in {**CALL, **changes}.items() if k != "seeds"})
 
 
 def test_dimensions_labels_and_attributes():

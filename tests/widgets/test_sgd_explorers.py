@@ -1,10 +1,9 @@
 """The words of `minibatches` and `contest`, judged by a sum over all batches and masks."""
 
-import re
-
 import numpy as np
 import pytest
 from all_masks import AllMasks
+from claims import quoted
 
 import droplab as dl
 from droplab import widgets
@@ -40,11 +39,7 @@ def assert_tells(clause, outcome):
     if isinstance(outcome, str):
         assert outcome in clause
     else:
-        assert quoted(clause, "tends to") == pytest.approx(outcome, rel=6e-3, abs=0)
-
-
-def quoted(text, before):
-    return float(re.search(rf"{before} ([\d,]*\.?\d+(e[-+]\d+)?)", text)[1].replace(",", ""))
+        assert quoted(clause, "tends to #") == pytest.approx([outcome], rel=6e-3, abs=0)
 
 
 @pytest.mark.parametrize("name", ["a bias", "an exact fit"])
@@ -76,8 +71,8 @@ def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name)
             assert ("masks" in right, "batch" in right) == (p < 1, batch < 4)
             if batch < 4:
                 expected = fate(full, alpha, np.eye(problem.d))
-                assert quoted(sentence, "against") == pytest.approx(expected, rel=6e-3, abs=0)
-        limit = quoted(sentence, "below")
+                assert quoted(sentence, "against #") == pytest.approx([expected], rel=6e-3, abs=0)
+        (limit,) = quoted(sentence, "below #")
         assert oracle.radius(0.99 * limit) < 1 < oracle.radius(1.01 * limit)
         if momentum:
             assert ("widens" if plain.radius(limit) > 1 else "narrows") in left
