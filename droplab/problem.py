@@ -9,17 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from droplab.arguments import (
-    Array,
-    Integers,
-    choose,
-    coefficients,
-    flag,
-    from_polars,
-    numbers,
-    one_number,
-    unnamed,
-)
+from droplab import matching
+from droplab.arguments import Array, Integers, choose, flag, numbers, one_number
 from droplab.centring import centre, epsilons, intercept_kind, is_constant, rescale, rounding_error
 from droplab.memory import require_memory
 from droplab.progress import track
@@ -91,23 +82,22 @@ class Problem:
                 f"{'intercept' if kind else 'groups'} needs an observed y. The model Y = Xβ + σε "
                 "has no intercept, and its rows are independent, so leave it out."
             )
-        columns = from_polars(X)  # polars has no row labels, so X itself is asked for those
+        columns = matching.from_polars(
+            X
+        )  # polars has no row labels, so X itself is asked for those
         design, features = _design(columns)
-        response = None if y is None else _response(y, X, len(design))
-        self._freeze(
-            beta_star=coefficients("beta_star", beta_star, features) if y is None else None,
-            sigma=noise,
-            target="y",
-            groups=None if groups is None else _group_codes(_labels(groups, X, len(design))),
-            notes=(),
-        )
-        self._take_data(design, response, features, epsilons(columns), kind, standardize=False)
+        response = None if y is None else matching.response_of("y", y, X, len(design))
+        labels = None if groups is None else matching.group_labels(groups, X, len(design))
+        truth = matching.coefficients("beta_star", beta_star, features) if y is None else None
+        self._freeze(beta_star=truth, sigma=noise, target="y", notes=())
+        self._take_data(design, response, features, labels, epsilons(columns), kind, False)
 
     def _take_data(
         self,
         design: Array,
         response: Array | None,
         features: tuple[str, ...],
+        groups: pd.Series | None,
         epsilon: Array,
         intercept: str | None,
         standardize: bool,
@@ -132,6 +122,7 @@ class Problem:
             X=np.ascontiguousarray(design),
             y=response,
             features=features,
+            groups=None if groups is None else matching.group_codes(groups),
             centred=centred,
             has_bias=has_bias,
             x_offset=x_offset,
@@ -188,19 +179,15 @@ class Problem:
         )
         size = len(frame) + len(detach(frame)[1].totals)
         by_name = groups is not None and not pd.api.types.is_list_like(groups)
-        labels = None if groups is None or by_name else _labels(groups, source, size)
+        labels = None if groups is None or by_name else matching.group_labels(groups, source, size)
         table = select(frame, target, features, str(groups) if by_name else None, drop)
         del frame  # as large as the design, which is about to be copied
         labels = table.groups if labels is None else labels.iloc[table.rows]
         problem = cls.__new__(cls)
-        problem._freeze(
-            beta_star=None,
-            sigma=0.0,
-            target=table.target,
-            groups=None if labels is None else _group_codes(labels),
-            notes=table.notes,
+        problem._freeze(beta_star=None, sigma=0.0, target=table.target, notes=table.notes)
+        problem._take_data(
+            table.X, table.y, table.features, labels, table.epsilon, kind, standardize
         )
-        problem._take_data(table.X, table.y, table.features, table.epsilon, kind, standardize)
         return problem
 
     @property
@@ -276,8 +263,8 @@ def _design(X: ArrayLike) -> tuple[Array, tuple[str, ...]]:
     if isinstance(X, pd.DataFrame):
         features = tuple(map(str, X.columns))
     else:
-        features = unnamed(design.shape[1])
-    _require_finite("X", design, features, X)
+        features = matching.unnamed(design.shape[1])
+    matching.require_finite("X", design, features, X)
     return design, features
 
 
@@ -314,78 +301,3 @@ def _require_usable_lengths(design: Array, features: tuple[str, ...]) -> None:
     raise ValueError(
         f"Column {features[column]!r} of X is all zeros, so G_p has no inverse. Leave it out."
     )
-
-
-def _in_row_order(name: str, value: ArrayLike, X: object) -> ArrayLike:
-    """`value`, with its rows in the order of X's if both have labels."""
-    if not isinstance(X, pd.Series | pd.DataFrame):
-        return value
-    if not isinstance(value, pd.Series | pd.DataFrame):
-        return value
-    if len(value) != len(X) or X.index.equals(value.index):
-        return value
-    if not (X.index.is_unique and value.index.is_unique and X.index.isin(value.index).all()):
-        raise ValueError(
-            f"The indexes of X and {name} differ, so their rows cannot be matched by label. "
-            f"Give them the same index, or pass {name}.to_numpy() to pair them by position."
-        )
-    return value.loc[X.index]
-
-
-def _response(y: ArrayLike, X: ArrayLike, n: int) -> Array:
-    y = _in_row_order("y", y, X)
-    response = numbers("y", y)
-    if response.ndim == 2 and len(response) == n and (k := response.shape[1]) > 1:
-        raise ValueError(
-            f"y has {k} columns, and droplab covers one response. Each output has its own "
-            f"weights, so fit each column on its own. PyTorch's mse_loss averages over the {k} "
-            f"outputs, which divides the learning rate by {k}."
-        )
-    if response.shape not in ((n,), (n, 1)):
-        raise ValueError(
-            f"y has shape {response.shape}, but X has {n} rows; y needs one number for each row."
-        )
-    _require_finite("y", response.reshape(n, 1), (str(getattr(y, "name", None) or "y"),), y)
-    return response.reshape(n)
-
-
-def _labels(groups: ArrayLike, X: object, n: int) -> pd.Series:
-    if isinstance(groups, str):
-        raise TypeError(
-            f"groups={groups!r} is one word. Pass a label for each row, as in table[{groups!r}], "
-            "or use Problem.from_table, which takes a column's name."
-        )
-    groups = _in_row_order("groups", groups, X)
-    labels = np.asarray(groups, dtype=object)  # so that NaN among words stays a gap
-    if labels.shape not in ((n,), (n, 1)):
-        raise ValueError(
-            f"groups has shape {labels.shape}, but there are {n} rows; it needs a label for each."
-        )
-    return pd.Series(labels.reshape(n), groups.index if isinstance(groups, pd.Series) else None)
-
-
-def _group_codes(labels: pd.Series) -> Integers:
-    codes, distinct = pd.factorize(labels)
-    if (codes < 0).any():
-        raise ValueError(
-            f"groups has no label in row {labels.index[codes.argmin()]}. Give every row "
-            "one; a row that stands alone takes a label of its own."
-        )
-    if len(distinct) < 2:
-        raise ValueError(
-            f"groups puts every row in the group {distinct[0]!r}, so hiding it leaves nothing to "
-            "fit. Pass two or more groups, or leave groups out."
-        )
-    return codes.astype(np.int64)
-
-
-def _require_finite(name: str, values: Array, columns: tuple[str, ...], source: object) -> None:
-    finite = np.isfinite(values)
-    if not finite.all():
-        row, column = divmod(int(finite.argmin()), values.shape[1])
-        label = source.index[row] if isinstance(source, pd.Series | pd.DataFrame) else row
-        raise ValueError(
-            f"{name} holds {str(values[row, column]).replace('nan', 'NaN')} in column "
-            f"{columns[column]!r}, first in row {label}. Remove or fill such rows; "
-            "Problem.from_table(..., missing='drop') removes those with missing values."
-        )

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import rows_of
+from droplab.matching import rows_of
 
 FEATURES = ("a", "b", "c")
 PROBLEM = dl.Problem(pd.DataFrame(np.eye(3) + 1, columns=FEATURES), [1, 2, 4])
@@ -61,7 +61,7 @@ def test_rows_are_taken_in_order_when_one_side_has_no_names():
         (ROWS.rename(columns={"a": "z"}), "is labelled"),
         (np.ones((2, 4)), r"shape \(2, 4\)"),
         (np.ones((0, 3)), r"shape \(0, 3\)"),
-        (ROWS.replace(20, np.nan), "nan for 'b' in row 1"),
+        (ROWS.replace(20, np.nan), "NaN in column 'b', first in row 3"),
     ],
 )
 def test_rows_that_do_not_fit_are_explained(rows, message):

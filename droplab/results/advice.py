@@ -1,13 +1,12 @@
 """From a table to a keep probability, a step size and a number of steps."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import Array, keep_probabilities, one_number, positive, whole_numbers
+from droplab.arguments import Array, keep_probabilities, one_number, positive, warn, whole_numbers
 from droplab.frameworks import to_framework
 from droplab.problem import Problem
 from droplab.progress import reporting
@@ -85,7 +84,7 @@ def advise(
     with reporting(progress), np.errstate(all="ignore"):
         validated = validation(problem)
         if caution := missing_intercept(problem):
-            warnings.warn(caution, stacklevel=2)
+            warn(caution)
         left_out = validated.errors
         if chosen:
             p, _ = _best(CANDIDATES, lambda ps: left_out.of_dropout(ps, penalty))

@@ -4,19 +4,18 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, coefficients, flag
+from droplab.arguments import Array, flag
+from droplab.matching import coefficients
 from droplab.problem import Problem
-from droplab.results.grid import UNUSED, Grid, Variable
-from droplab.results.theory_grid import (
-    over_grid,
-    require_constant_step,
-    warn_if_not_unique,
-)
+from droplab.results.grid import UNUSED, Grid
+from droplab.results.theory_grid import Found, over_grid, require_constant_step, warn_if_not_unique
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.inequalities import alpha_talk, alpha_theorem
 from droplab.theory.long_run import LongRun
 from droplab.theory.matrices import diagonal, tidy_covariance
 from droplab.training import SGD
+
+_EACH = "p optimizer alpha"
 
 
 def limit(
@@ -56,7 +55,7 @@ def limit(
     require_constant_step(grid)
     warn_if_not_unique(grid)
 
-    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+    def compute(dynamics: Dynamics, alphas: Array) -> Found:
         long_run, quadratic = LongRun(dynamics), dynamics.quadratic
         stable = long_run.stable(alphas)
         rotated = long_run.excess(alphas[stable])
@@ -73,23 +72,18 @@ def limit(
         mse, error = np.full((2, len(alphas)), np.inf)
         mse[stable] = diagonal(excess)[stable].sum(axis=-1)
         error[stable] = quadratic.excess_error(rotated)
-        return excess, excess + quadratic.settled_cov, of_masks, averaged, mse, error, stable
-
-    excess, cov, of_masks, averaged, mse, error, stable = over_grid(grid, compute, progress, start)
-    matrix = "p optimizer alpha feature feature2"
-    return grid.label(
-        {
+        matrix, whole = f"{_EACH} feature feature2", excess + quadratic.settled_cov
+        return {
             "excess_cov": (matrix, excess, "excess covariance V"),
-            "beta_cov": (matrix, cov, "limiting covariance of the iterate"),
-            "mse": ("p optimizer alpha", mse, "error floor tr V"),
-            "excess_error": ("p optimizer alpha", error, "excess prediction error"),
+            "beta_cov": (matrix, whole, "limiting covariance of the iterate"),
+            "mse": (_EACH, mse, "error floor tr V"),
+            "excess_error": (_EACH, error, "excess prediction error"),
             "mask_cov": (matrix, of_masks, "the masks' part of V"),
-            "stable": ("p optimizer alpha", stable, "the variance stays bounded"),
+            "stable": (_EACH, stable, "the variance stays bounded"),
             "average_cov": (matrix, averaged, "k times the excess covariance of the average"),
-        },
-        scheme=scheme,
-        start=start,
-    )
+        }
+
+    return over_grid(grid, compute, progress, start, scheme=scheme)
 
 
 def stability(
@@ -126,36 +120,28 @@ def stability(
     >>> round(found.alpha_critical.item(), 3), found.regime.item()
     (1.885, 'variance_diverges')
     """
-    grid = Grid(
-        problem,
-        p,
-        UNUSED if alpha is None else alpha,
-        scheme=scheme,
-        optimizer=optimizer,
-        masks=masks,
-    )
+    given = UNUSED if alpha is None else alpha
+    grid = Grid(problem, p, given, scheme=scheme, optimizer=optimizer, masks=masks)
     with_rates = flag("rates", rates) and alpha is not None
     require_constant_step(grid)
 
-    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+    def compute(dynamics: Dynamics, alphas: Array) -> Found:
         run, quadratic = LongRun(dynamics), dynamics.quadratic
-        found = alpha_theorem(quadratic), alpha_talk(quadratic), run.alpha_critical, run.alpha_mean
+        proved = "step size below which {} is proved".format
+        diverges = "step size from which the {} diverges".format
+        thresholds = {
+            "alpha_theorem": ("p", alpha_theorem(quadratic), proved("Theorem 5")),
+            "alpha_talk": ("p", alpha_talk(quadratic), proved("the first-order proposition")),
+            "alpha_critical": ("p optimizer", run.alpha_critical, diverges("variance")),
+            "alpha_mean": ("p optimizer", run.alpha_mean, diverges("mean")),
+        }
         if not with_rates:
-            return found
+            return thresholds
         mean, variance = run.mean_rate(alphas), run.variance_rate(alphas)
-        return *found, mean, variance, run.regime(alphas, mean, variance)
+        return thresholds | {
+            "rate_mean": (_EACH, mean, "convergence rate of the mean"),
+            "rate_variance": (_EACH, variance, "spectral radius of the linear part of S"),
+            "regime": (_EACH, run.regime(alphas, mean, variance), "regime"),
+        }
 
-    theorem, talk, critical, mean, *found = over_grid(grid, compute, progress)
-    proved = "step size below which {} is proved".format
-    variables: dict[str, Variable] = {
-        "alpha_theorem": ("p", theorem[:, 0], proved("Theorem 5")),
-        "alpha_talk": ("p", talk[:, 0], proved("the first-order proposition")),
-        "alpha_critical": ("p optimizer", critical, "step size from which the variance diverges"),
-        "alpha_mean": ("p optimizer", mean, "step size from which the mean diverges"),
-    }
-    if with_rates:
-        dims = "p optimizer alpha"
-        variables["rate_mean"] = (dims, found[0], "convergence rate of the mean")
-        variables["rate_variance"] = (dims, found[1], "spectral radius of the linear part of S")
-        variables["regime"] = (dims, found[2], "regime")
-    return grid.label(variables, scheme=scheme)
+    return over_grid(grid, compute, progress, scheme=scheme)

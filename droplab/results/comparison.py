@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import xarray as xr
 
+from droplab.arguments import warn
 from droplab.training import SWEPT
 
 SURPRISING = 4  #: standard deviations
@@ -166,10 +167,9 @@ def _trusted(z: xr.DataArray, seeds: xr.Dataset, overflowed: xr.DataArray) -> xr
     found = {cause: int((where & ~diverges).sum()) for cause, where in causes.items()}
     if any(found.values()):
         listed = "; ".join(f"at {count:,}, {cause}" for cause, count in found.items() if count)
-        warnings.warn(
+        warn(
             f"z cannot be trusted at {sum(found.values()):,} of {z.size:,} points: {listed}. "
             "The variable 'trusted' marks them. Run more seeds, or keep further from "
-            "alpha_critical and from p=1.",
-            stacklevel=3,
+            "alpha_critical and from p=1."
         )
     return (z == 0) | (np.isfinite(z) & ~few & ~alike)

@@ -1,12 +1,12 @@
 """The leave-one-out error, with care that a hidden row stays hidden."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from droplab.arguments import warn
 from droplab.problem import Problem
 from droplab.progress import reporting
 from droplab.results.grid import Grid
@@ -58,11 +58,10 @@ def validation(problem: Problem) -> Validation:
     sums = np.abs(np.r_[problem.X.sum(axis=0), problem.y.sum()])
     lengths = np.r_[Design.of(problem).lengths, np.linalg.norm(problem.y)]
     if not problem.centred and (sums <= 1e-3 * lengths).all():
-        warnings.warn(
+        warn(
             "X and y were centred beforehand, which lets the other rows give a hidden one away. "
             'The leave-one-out error refits the intercept, as Problem(X, y, intercept="centre") '
-            "does.",
-            stacklevel=3,
+            "does."
         )
         problem = Problem(problem.X, problem.y, intercept="centre", groups=problem.groups)
     if problem.groups is not None:
@@ -80,5 +79,5 @@ def validation(problem: Problem) -> Validation:
             f"together; groups=range({problem.n}) would keep them apart."
         )
     if note:
-        warnings.warn(note, stacklevel=3)
+        warn(note)
     return Validation(LeaveOneOut(problem, groups), note, leaks)

@@ -9,15 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import (
-    Array,
-    Integers,
-    axis,
-    choose,
-    keep_probabilities,
-    step_sizes,
-    whole_numbers,
-)
+from droplab import arguments as check
+from droplab.arguments import Array, Integers
 from droplab.memory import require_memory
 from droplab.problem import Problem
 from droplab.training import PLAIN, SCHEMES, SGD, SWEPT, MaskLaw, Training
@@ -74,7 +67,7 @@ class Grid:
         self.problem = problem
         self.optimizer = _optimizer(optimizer, scheme, problem.n)
         self.scheme, self.masks = scheme, None if masks is None else MaskLaw.of(masks)
-        given = {"p": axis("p", p, keep_probabilities)}
+        given = {"p": check.axis("p", p, check.keep_probabilities)}
         self.p: Array = np.atleast_1d(given["p"])
         if self.optimizer != PLAIN:
             given |= {name: getattr(self.optimizer, name) for name in SWEPT}
@@ -111,17 +104,21 @@ class Grid:
         """The first few trainings, which differ in weight decay alone."""
         return self.trainings[: self._sizes["weight_decay"]]
 
-    @property
-    def has_unpenalised_cell(self) -> bool:
-        """Whether some setting aims at plain least squares, with neither dropout nor decay."""
+    def warn_if_not_unique(self, rank: int) -> None:
+        """Of a setting that aims at plain least squares, with neither dropout nor decay."""
         undropped = 1 in self.p or self.scheme == "simplified"
-        return undropped and not np.all(self.optimizer.weight_decay)
+        if rank < self.problem.d and undropped and not np.all(self.optimizer.weight_decay):
+            check.warn(
+                f"X has rank {rank} but {self.problem.d} features, so least squares is not unique. "
+                "Using the solution with the smallest ‖√Diag(G) β‖, which is the limit of β̃ as "
+                "p → 1. The iterates may settle on another."
+            )
 
     def _step_sizes(self, alpha: Any) -> xr.Variable:
         """A sweep of its own, or one step size for each p, batch, momentum or weight decay."""
         tied = set(getattr(alpha, "dims", ()))
         if not tied or not tied <= {"p", *SWEPT}:
-            return _coordinate("alpha", axis("alpha", alpha, step_sizes))
+            return _coordinate("alpha", check.axis("alpha", alpha, check.step_sizes))
         for name in tied:
             labels = self._coords.get(name, xr.Variable((), np.nan))
             if name not in alpha.indexes or not np.isin(labels, alpha[name]).all():
@@ -131,7 +128,7 @@ class Grid:
                 )
             alpha = alpha.sel({name: labels.values})
         alpha = alpha.transpose(*_AXES, missing_dims="ignore")
-        return xr.Variable(alpha.dims, step_sizes(alpha))
+        return xr.Variable(alpha.dims, check.step_sizes(alpha))
 
     @cached_property
     def alphas(self) -> Array:
@@ -227,7 +224,7 @@ def _coordinate(name: str, values: Any) -> xr.Variable:
 
 
 def _optimizer(optimizer: Any, scheme: str, n: int) -> SGD:
-    choose("scheme", scheme, dict.fromkeys(SCHEMES))
+    check.choose("scheme", scheme, dict.fromkeys(SCHEMES))
     if optimizer is None:
         return PLAIN
     if not isinstance(optimizer, SGD):
@@ -264,11 +261,11 @@ def _seeds(seeds: Any) -> range | Integers:
 
 def _labels(name: str, value: Any, meaning: str, least: int = 0) -> Any:
     """A range is checked at its ends, and stays a range until it is known to fit in memory."""
-    check = partial(whole_numbers, name, meaning=meaning, least=least)
+    whole = partial(check.whole_numbers, name, meaning=meaning, least=least)
     if isinstance(value, range) and value:
-        check([value[0], value[-1]])
+        whole([value[0], value[-1]])
         return value
-    return axis(name, value, check)
+    return check.axis(name, value, whole)
 
 
 def _array(values: range | Integers) -> Integers:

@@ -1,10 +1,10 @@
 """The paper's operator S, as an object to apply and take apart."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, coefficients, numbers, one_number, whole_numbers
+from droplab.arguments import Array, numbers, one_number, whole_numbers
+from droplab.matching import coefficients
 from droplab.problem import Problem
 from droplab.results.grid import Grid
 from droplab.results.theory_grid import require_no_bias, warn_if_not_unique
@@ -37,10 +37,10 @@ class SecondMomentMap:
         self._quadratic = Quadratic(problem, Training(), self.p)
         self._noise = paper_noise(self._quadratic)
 
-    def __call__(self, A: Any) -> Array:
+    def __call__(self, A: ArrayLike) -> Array:
         return self._total(self.terms(A))
 
-    def linear(self, A: Any) -> Array:
+    def linear(self, A: ArrayLike) -> Array:
         r""":math:`S_{\mathrm{lin}}(A) = S(A) - S(0)`."""
         return self._total(self._terms(A, 0.0))
 
@@ -49,7 +49,7 @@ class SecondMomentMap:
         r""":math:`S_0 = S(0)`, the noise that one step adds even at the target."""
         return self(np.zeros((self.problem.d, self.problem.d)))
 
-    def terms(self, A: Any) -> dict[str, Array]:
+    def terms(self, A: ArrayLike) -> dict[str, Array]:
         r"""The five terms of S(A) in the authors' order, under names of droplab's choosing.
 
         With :math:`B = \mathbb{E}[\tilde\beta\tilde\beta^\top]`, they are
@@ -67,7 +67,7 @@ class SecondMomentMap:
         return self._terms(A, self._quadratic.target_second_moment)
 
     @np.errstate(all="ignore")
-    def remainder(self, k: int, start: Any = None) -> Array:
+    def remainder(self, k: int, start: ArrayLike | None = None) -> Array:
         r""":math:`\rho_k = A_{k+1} - S(A_k)` from `start`, by droplab's closed form."""
         step = one_number("k", whole_numbers("k", k, "the number of steps taken"))
         start = coefficients("start", start, self.problem.features)
@@ -75,7 +75,7 @@ class SecondMomentMap:
         return remainder(Dynamics(self.problem, Training(), self.p, start), self.alpha, left)
 
     @np.errstate(all="ignore")
-    def _terms(self, A: Any, B: Array | float) -> dict[str, Array]:
+    def _terms(self, A: ArrayLike, B: Array | float) -> dict[str, Array]:
         A, d = numbers("A", A), self.problem.d
         if A.shape[-2:] != (d, d):
             raise ValueError(f"A has shape {A.shape}; S acts on {d} × {d} matrices.")

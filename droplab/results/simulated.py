@@ -1,6 +1,5 @@
 """Simulated chains as a dataset."""
 
-import warnings
 from collections.abc import Mapping
 from importlib.util import find_spec
 from math import prod
@@ -10,7 +9,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, choose, coefficients, flag, one_number, whole_numbers
+from droplab.arguments import Array, choose, flag, one_number, whole_numbers
+from droplab.matching import coefficients
 from droplab.problem import Problem
 from droplab.progress import Progress, reporting
 from droplab.results.grid import Grid
@@ -89,7 +89,8 @@ def simulate(
     _require_memory(grid, sizes, keep_masks)
 
     with reporting(flag("progress", progress)):
-        ensembles = _ensembles(grid, start, average)
+        ensembles = ensembles_of(grid, start, average)
+        grid.warn_if_not_unique(ensembles[0].regression.rank)
         chains = choose_engine(engine, ensembles)
         if sizes is None:
             arrays = _eager_run(ensembles, chains, keep_masks)
@@ -120,16 +121,9 @@ def simulate(
     return grid.label(variables, scheme=scheme, average=average, start=start, engine=chains.name)
 
 
-def _ensembles(grid: Grid, start: Array, average: bool) -> list[Ensemble]:
-    first, d = grid.trainings[0], grid.problem.d
+def ensembles_of(grid: Grid, start: Array, average: bool) -> list[Ensemble]:
+    first = grid.trainings[0]
     regression = Regression(grid.problem, first.scheme == "per_row" or bool(first.optimizer.batch))
-    if regression.rank < d and grid.has_unpenalised_cell:
-        warnings.warn(
-            f"X has rank {regression.rank} but {d} features, so least squares has no unique "
-            "solution. target is the one with the smallest ‖√Diag(G) β‖, and the iterates may "
-            "settle on another.",
-            stacklevel=3,
-        )
     quantiles = Quantiles(grid.masks) if grid.masks else None
     return [
         Ensemble(

@@ -4,14 +4,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, coefficients, flag, response_of, rows_of
+from droplab.arguments import Array, flag
+from droplab.matching import coefficients, response_of, rows_of
 from droplab.problem import Problem
 from droplab.results.grid import Grid
-from droplab.results.theory_grid import (
-    over_grid,
-    require_no_bias,
-    warn_if_not_unique,
-)
+from droplab.results.theory_grid import Found, over_grid, require_no_bias, warn_if_not_unique
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.inequalities import RESULTS, inequalities
 from droplab.theory.matrices import diagonal
@@ -58,28 +55,20 @@ def moments(
     start, average = coefficients("start", start, problem.features), flag("average", average)
     warn_if_not_unique(grid)
 
-    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
+    def compute(dynamics: Dynamics, alphas: Array) -> Found:
         path, target = Trajectory(dynamics, alphas, grid.steps, average), dynamics.quadratic.target
-        mse = diagonal(path.second_moment).sum(axis=-1)
-        errors = mse, path.excess_error, path.bias_norm
-        return path.mean, path.covariance, path.second_moment, *errors, target
-
-    mean, cov, second, mse, excess, bias, target = over_grid(grid, compute, progress, start)
-    target = target[:, : len(grid.decays)]
-    return grid.label(
-        {
-            "beta_mean": (f"{_PATH} feature", mean, "mean of the iterate"),
-            "beta_cov": (f"{_PATH} feature feature2", cov, "covariance of the iterate"),
-            "second_moment": (f"{_PATH} feature feature2", second, "second moment of the error"),
-            "mse": (_PATH, mse, "mean squared error"),
-            "excess_error": (_PATH, excess, "excess prediction error"),
-            "bias_norm": (_PATH, bias, "norm of the mean error"),
+        matrix = f"{_PATH} feature feature2"
+        return {
+            "beta_mean": (f"{_PATH} feature", path.mean, "mean of the iterate"),
+            "beta_cov": (matrix, path.covariance, "covariance of the iterate"),
+            "second_moment": (matrix, path.second_moment, "second moment of the error"),
+            "mse": (_PATH, diagonal(path.second_moment).sum(axis=-1), "mean squared error"),
+            "excess_error": (_PATH, path.excess_error, "excess prediction error"),
+            "bias_norm": (_PATH, path.bias_norm, "norm of the mean error"),
             "target_mean": ("p weight_decay feature", target, "mean of the target"),
-        },
-        scheme=scheme,
-        average=average,
-        start=start,
-    )
+        }
+
+    return over_grid(grid, compute, progress, start, scheme=scheme, average=average)
 
 
 def risk(
@@ -123,23 +112,18 @@ def risk(
     measured_on = "the training rows" if X_new is None else "new rows"
     warn_if_not_unique(grid)
 
-    def compute(dynamics: Dynamics, alphas: Array) -> tuple:
-        parts = Trajectory(dynamics, alphas, grid.steps, average).risk(rows, response)
-        return *parts, sum(parts)
-
-    bias, noise, dropout, total = over_grid(grid, compute, progress, start)
-    return grid.label(
-        {
+    def compute(dynamics: Dynamics, alphas: Array) -> Found:
+        path = Trajectory(dynamics, alphas, grid.steps, average)
+        bias, noise, dropout = path.risk(rows, response)
+        return {
             "bias": (_PATH, bias, "squared bias of the predictions"),
             "noise": (_PATH, noise, "variance from the response"),
             "dropout": (_PATH, dropout, "variance from the noise of training"),
-            "total": (_PATH, total, f"prediction risk on {measured_on}"),
-        },
-        scheme=scheme,
-        average=average,
-        start=start,
-        measured_on=measured_on,
-    )
+            "total": (_PATH, bias + noise + dropout, f"prediction risk on {measured_on}"),
+        }
+
+    parts = over_grid(grid, compute, progress, start, scheme=scheme, average=average)
+    return parts.assign_attrs(measured_on=measured_on)
 
 
 def _test_rows(
@@ -161,7 +145,7 @@ def _test_rows(
     if y_new is None:
         response = rows @ np.asarray(problem.beta_star)
     else:
-        response = response_of("y_new", y_new, "X_new", X_new, len(rows)) - problem.y_offset
+        response = response_of("y_new", y_new, X_new, len(rows)) - problem.y_offset
     triangle = np.asarray(np.linalg.qr(np.c_[rows, response] / np.sqrt(len(rows)), mode="r"))
     return triangle[:, :-1], triangle[:, -1]
 
@@ -202,22 +186,18 @@ def bounds(
     require_no_bias(problem, "each of these bounds")
     warn_if_not_unique(grid)
 
-    def compute(dynamics: Dynamics, alphas: Array) -> list:
-        found = inequalities(dynamics, alphas, grid.steps)
-        return [
-            [np.broadcast_to(getattr(found[name], field), grid.shape[1:3]) for name in RESULTS]
-            for field in ("value", "bound", "applies", "holds")
-        ]
+    def compute(dynamics: Dynamics, alphas: Array) -> Found:
+        found, dims = inequalities(dynamics, alphas, grid.steps), "p optimizer result alpha step"
 
-    value, bound, applies, holds = over_grid(grid, compute, progress, start)
-    dims = "p optimizer result alpha step"
-    dataset = grid.label(
-        {
-            "value": (dims, value, "exact value"),
-            "bound": (dims, bound, "published bound"),
-            "applies": (dims, applies, "the result's conditions are met"),
-            "holds": (dims, holds, "the value respects the bound"),
-        },
-        start=start,
-    )
+        def each(field: str) -> list[np.ndarray]:
+            return [np.broadcast_to(getattr(found[r], field), grid.shape[1:3]) for r in RESULTS]
+
+        return {
+            "value": (dims, each("value"), "exact value"),
+            "bound": (dims, each("bound"), "published bound"),
+            "applies": (dims, each("applies"), "the result's conditions are met"),
+            "holds": (dims, each("holds"), "the value respects the bound"),
+        }
+
+    dataset = over_grid(grid, compute, progress, start)
     return dataset.assign_coords(result=("result", list(RESULTS), {"long_name": "result"}))

@@ -1,5 +1,7 @@
 """The tails of the cloud of runs, as a dataset."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -7,21 +9,12 @@ from numpy.typing import ArrayLike
 from droplab.arguments import Array
 from droplab.problem import Problem
 from droplab.progress import track
-from droplab.results.grid import Grid, Variable
-from droplab.results.theory_grid import over_grid, require_constant_step
-from droplab.simulation.ensemble import Ensemble
-from droplab.simulation.quantiles import Quantiles
-from droplab.simulation.regression import Regression
+from droplab.results.grid import Grid
+from droplab.results.simulated import ensembles_of
+from droplab.results.theory_grid import Found, over_grid, require_constant_step
 from droplab.simulation.tails import exponent_and_index
 from droplab.theory.dynamics import Dynamics
 from droplab.training import SGD
-
-_LONG_NAMES = {
-    "lyapunov": "Lyapunov exponent γ",
-    "lyapunov_se": "standard error of γ",
-    "tail_index": "tail index κ",
-    "tail_index_se": "standard error of κ",
-}
 
 
 def tails(
@@ -62,31 +55,19 @@ def tails(
     """
     grid = Grid(problem, p, alpha, scheme=scheme, optimizer=optimizer, masks=masks)
     require_constant_step(grid)
-    regression = Regression(problem, scheme == "per_row" or bool(grid.optimizer.batch))
-    law = grid.trainings[0].masks
-    quantiles = Quantiles(law) if law else None
+    first, *_ = ensembles_of(grid, np.zeros(problem.d), average=False)
 
-    def cell(dynamics: Dynamics, step_size: float) -> tuple[float, ...]:
-        quadratic = dynamics.quadratic
-        ensemble = Ensemble(
-            regression,
-            dynamics.training,
-            quantiles,
-            p=np.full(1, quadratic.p),
-            alpha=np.full((1, 1), step_size),
-            steps=grid.steps,
-            seeds=grid.seeds,
-            start=np.zeros(problem.d),
-            average=False,
-        )
-        return exponent_and_index(ensemble, quadratic.basis[:, : quadratic.rank])
+    def compute(dynamics: Dynamics, alphas: Array) -> Found:
+        quadratic, dims = dynamics.quadratic, "p optimizer alpha"
+        setting = replace(first, training=dynamics.training, p=np.full(1, quadratic.p))
+        cells = (replace(setting, alpha=np.full((1, 1), a)) for a in track(alphas, "step sizes"))
+        found = [exponent_and_index(cell, quadratic.basis[:, : quadratic.rank]) for cell in cells]
+        exponent, exponent_se, index, index_se = np.transpose(found)
+        return {
+            "lyapunov": (dims, exponent, "Lyapunov exponent γ"),
+            "lyapunov_se": (dims, exponent_se, "standard error of γ"),
+            "tail_index": (dims, index, "tail index κ"),
+            "tail_index_se": (dims, index_se, "standard error of κ"),
+        }
 
-    def compute(dynamics: Dynamics, alphas: Array) -> list[Array]:
-        return list(np.transpose([cell(dynamics, each) for each in track(alphas, "step sizes")]))
-
-    found = over_grid(grid, compute, progress)
-    variables: dict[str, Variable] = {
-        name: ("p optimizer alpha", values, long_name)
-        for (name, long_name), values in zip(_LONG_NAMES.items(), found, strict=True)
-    }
-    return grid.label(variables, scheme=scheme)
+    return over_grid(grid, compute, progress, scheme=scheme)

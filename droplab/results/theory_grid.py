@@ -1,47 +1,59 @@
 """Run a piece of theory at each setting of a grid, and refuse what the theory does not cover."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from itertools import product
 from math import prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import xarray as xr
 
 from droplab.arguments import Array
 from droplab.problem import Problem
 from droplab.progress import reporting, track
-from droplab.results.grid import Grid
+from droplab.results.grid import Grid, Variable
 from droplab.theory.design import Design
 from droplab.theory.dynamics import Dynamics
 
 #: About how many d × d matrices the theory works on: for a setting, and for each α and step.
 MATRICES_FOR_A_SETTING, MATRICES_FOR_A_POINT = 60, 8
+Found = Mapping[str, Variable]
 
 
 def over_grid(
     grid: Grid,
-    compute: Callable[[Dynamics, Array], Sequence[ArrayLike]],
+    compute: Callable[[Dynamics, Array], Found],
     progress: bool,
     start: Array | None = None,
-) -> list[NDArray[Any]]:
-    """Stack the arrays of `compute(dynamics, step sizes)` along leading axes p and optimizer."""
-    require_independent_steps(grid)
+    **attrs: object,
+) -> xr.Dataset:
+    """The dataset of `compute(dynamics, step sizes)`, whose arrays are for one p and optimiser."""
+    if grid.optimizer.batch and grid.optimizer.sampling == "epochs":
+        raise ValueError(
+            "sampling='epochs' has no exact theory here: within an epoch each batch depends on "
+            "those before it, and the formulas need a fresh one at every step. "
+            "simulate and advise take it; here, use sampling='subset'."
+        )
     require_workspace(grid)
-    stacks: list[NDArray[Any]] = []
+    stacks: dict[str, np.ndarray] = {}
     # Divergence is a result, so overflow is no cause for a warning.
     with reporting(progress), np.errstate(all="ignore"):
         shape = len(grid.p), len(grid.trainings)
         for row, cell in track(list(product(*map(range, shape))), "settings"):
             dynamics = Dynamics(grid.problem, grid.trainings[cell], grid.p[row], start)
-            arrays = [np.asarray(array) for array in compute(dynamics, grid.alphas[cell, row])]
+            found = compute(dynamics, grid.alphas[cell, row])
+            arrays = {name: np.asarray(array) for name, (_, array, _) in found.items()}
             if not stacks:
-                require_workspace(grid, beside=prod(shape) * sum(a.nbytes for a in arrays))
-                stacks = [np.empty((*shape, *a.shape), a.dtype) for a in arrays]
-            for stack, array in zip(stacks, arrays, strict=True):
-                stack[row, cell] = array
-    return stacks
+                require_workspace(grid, prod(shape) * sum(a.nbytes for a in arrays.values()))
+                stacks = {name: np.empty(shape + a.shape, a.dtype) for name, a in arrays.items()}
+            for name, array in arrays.items():
+                stacks[name][row, cell] = array
+    # A variable keeps as much of the optimiser's axis as it depends on.
+    cells = {"optimizer": slice(None), "weight_decay": slice(len(grid.decays))}
+    variables = {
+        name: (dims, stacks[name][:, cells.get(dims.split()[:2][-1], 0)], long_name)
+        for name, (dims, _, long_name) in found.items()
+    }
+    return grid.label(variables, **attrs, **{} if start is None else {"start": start})
 
 
 def require_workspace(grid: Grid, beside: int = 0) -> None:
@@ -49,15 +61,6 @@ def require_workspace(grid: Grid, beside: int = 0) -> None:
     _, alphas, steps, _ = grid.shape
     matrices = MATRICES_FOR_A_SETTING + MATRICES_FOR_A_POINT * alphas * steps
     grid.require_memory(8 * grid.problem.d * (grid.problem.d + 1) * matrices + beside)
-
-
-def require_independent_steps(grid: Grid) -> None:
-    if grid.optimizer.batch and grid.optimizer.sampling == "epochs":
-        raise ValueError(
-            "sampling='epochs' has no exact theory here: within an epoch each batch depends on "
-            "those before it, and the formulas need a fresh one at every step. "
-            "simulate and advise take it; here, use sampling='subset'."
-        )
 
 
 def require_constant_step(grid: Grid) -> None:
@@ -77,10 +80,4 @@ def require_no_bias(problem: Problem, what: str) -> None:
 
 
 def warn_if_not_unique(grid: Grid) -> None:
-    rank, d = Design.of(grid.problem).rank, grid.problem.d
-    if rank < d and grid.has_unpenalised_cell:
-        warnings.warn(
-            f"X has rank {rank} but {d} columns, so least squares is not unique. Using the "
-            "solution with the smallest ‖√Diag(G) β‖, which is the limit of β̃ as p → 1.",
-            stacklevel=3,
-        )
+    grid.warn_if_not_unique(Design.of(grid.problem).rank)

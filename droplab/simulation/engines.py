@@ -1,12 +1,12 @@
 """Choose between the NumPy engine and the compiled one."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 import numpy as np
 
+from droplab.arguments import warn
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.numpy_engine import NumpyChains
 from droplab.streams import BLOCK
@@ -26,10 +26,9 @@ def choose_engine(name: str, ensembles: Sequence[Ensemble]) -> type[Chains]:
         )
     has_kernel = not first.quantiles and not any(each.has_short_batch for each in ensembles)
     if name == "numba" and not has_kernel:
-        warnings.warn(
+        warn(
             "engine='numba' has kernels for Bernoulli masks and whole batches only, so NumPy runs "
-            "these chains. Pass engine='auto' to be spared this warning.",
-            stacklevel=3,
+            "these chains. Pass engine='auto' to be spared this warning."
         )
     if name == "numpy" or not has_kernel or _blas_is_faster(first):
         return NumpyChains

@@ -1,14 +1,12 @@
 """Choose the columns and rows of a tidy frame, and make a design and a response of them."""
 
-import inspect
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from droplab.arguments import Array
+from droplab.arguments import Array, warn
 from droplab.centring import epsilons
 from droplab.memory import require_memory
 from droplab.tables.cells import holds_numbers, place
@@ -76,7 +74,8 @@ def select(
     if not complete.all():
         columns, _ = _usable([column[complete] for column in columns], record, named)
     rows = np.delete(np.arange(len(frame) + len(record.totals)), record.totals)[complete]
-    _warn(record.notes)
+    for note in record.notes:
+        warn(note)
     recoded = {c.name: record.recoded[c.name] for c in columns if record.recoded.get(c.name)}
     for how in dict.fromkeys(recoded.values()):
         record.asides.append(
@@ -186,12 +185,3 @@ def _design(columns: list[pd.Series], record: Record) -> tuple[Array, list[str],
     for j, (_, column, level) in enumerate(parts):
         X[:, j] = column if level is None else column == level
     return X, [name for name, _, _ in parts], np.concatenate([epsilons(c) for _, c, _ in parts])
-
-
-def _warn(notes: list[str]) -> None:
-    """At the line of the first caller outside droplab."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "droplab":
-        frame, level = frame.f_back, level + 1
-    for note in notes:
-        warnings.warn(note, stacklevel=level)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.lapack import dgejsv
 
 from droplab.arguments import Array, Integers
 from droplab.problem import Problem
 from droplab.progress import track
 from droplab.theory.design import Design
 from droplab.theory.matrices import EPSILON, diag
+from droplab.theory.spectrum import left_singular
 
 _ROWS_AT_ONCE = 2048
 #: A penalty of 0 is taken as a limit, which this one has reached.
@@ -75,7 +75,7 @@ class LeaveOneOut:
         """
         spared = int(self.problem.centred or not scales[-1])
         penalised = scales > 0
-        singular, turn = _singular_vectors(self._columns[spared:, penalised] / scales[penalised])
+        singular, turn = left_singular(self._columns[spared:, penalised] / scales[penalised])
         response = self._response[spared:] @ turn
         blocks = [
             block._replace(rows=np.tensordot(block.rows[..., spared:], turn, 1))
@@ -133,19 +133,6 @@ def _members(groups: Integers) -> Iterator[Integers]:
     for size in np.unique(sizes):
         members, together = order[sizes == size].reshape(-1, size), max(1, _ROWS_AT_ONCE // size)
         yield from np.split(members, range(together, len(members), together))
-
-
-def _singular_vectors(matrix: Array) -> tuple[Array, Array]:
-    """The singular values, small ones included, and the left vectors of a wide matrix."""
-    lengths = np.linalg.norm(matrix, axis=0)
-    if not matrix.size or lengths.min() > 1e-5 * lengths.max():
-        left, singular, _ = np.linalg.svd(matrix, full_matrices=False)
-        return singular, left
-    # Jacobi's method is slower, but a long column does not drown the short ones.
-    singular, _, left, scale, _, failure = dgejsv(matrix.T, joba=2, jobu=3, jobv=0, jobp=1)
-    if failure:
-        raise RuntimeError("The singular values of X did not converge; standardise its columns.")
-    return singular * scale[0] / scale[1], left
 
 
 def _squared_misses(block: Block, response: Array, unfitted: Array) -> Array:

@@ -1,4 +1,8 @@
-"""Eigenvalues of G_p, the small ones included."""
+"""Eigenvalues and singular values, the small ones included.
+
+With columns in very different units, the usual solvers leave only rounding error of the small
+values, and of the small entries of their vectors. Jacobi's method is slower, but keeps both.
+"""
 
 import numpy as np
 from scipy.linalg.lapack import dgejsv
@@ -15,11 +19,22 @@ def spectrum(damped_gram: Array, root: Array, ridge: Array) -> tuple[Array, Arra
         values, vectors = np.linalg.eigh(damped_gram)
         if values[0] > 1e-7 * values[-1]:
             return values[::-1].copy(), vectors[:, ::-1].copy()
-    # With columns in very different units, eigh's small eigenvalues are rounding error, and so are
-    # the small entries of its vectors. Jacobi's method on a root keeps both to relative accuracy,
-    # as long as the vectors are the right ones, which it builds from its rotations.
-    rows = np.vstack([root, np.diag(ridge)])
-    singular, _, vectors, scale, _, failure = dgejsv(rows, joba=2, jobu=3, jobv=0, jobp=0)
+    singular, vectors = _jacobi(np.vstack([root, np.diag(ridge)]), pivot_rows=False)
+    return singular**2, vectors
+
+
+def left_singular(matrix: Array) -> tuple[Array, Array]:
+    """The singular values and the left vectors of a wide matrix."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    if matrix.size and lengths.min() <= 1e-5 * lengths.max():
+        return _jacobi(matrix.T, pivot_rows=True)
+    left, singular, _ = np.linalg.svd(matrix, full_matrices=False)
+    return singular, left
+
+
+def _jacobi(tall: Array, pivot_rows: bool) -> tuple[Array, Array]:
+    """The singular values and the right vectors, which are the ones built from its rotations."""
+    singular, _, vectors, scale, _, failure = dgejsv(tall, 2, jobu=3, jobv=0, jobp=int(pivot_rows))
     if failure:
-        raise RuntimeError("The eigenvalues of G_p did not converge; standardise the columns of X.")
-    return (singular * scale[0] / scale[1]) ** 2, vectors
+        raise RuntimeError("The singular values of X did not converge; standardise its columns.")
+    return singular * scale[0] / scale[1], vectors

@@ -57,7 +57,7 @@ def test_risk_on_held_out_rows_is_the_mean_squared_miss_in_the_tables_units(inte
     problem = dl.Problem.from_table(TRAIN, "y", intercept=intercept)
     p, sgd = 0.7, dl.SGD(2, momentum=0.6)
     means, covs, _ = AllMasks(problem, p, "per_row", sgd).moments(0.01, 5, np.zeros(problem.d))
-    for table, given in [(TRAIN, {}), (TEST, {"X_new": TEST[[*"yba"]], "y_new": TEST.y})]:
+    for table, given in [(TRAIN, {}), (TEST, {"X_new": TEST[[*"yba"]], "y_new": TEST.y[::-1]})]:
         rows = np.c_[table[[*"ab"]], np.ones(len(table))][:, : problem.d]
         rows = p * (rows - problem.x_offset) / problem.x_scale
         bias = ((problem.y_offset + means @ rows.T - table.y.to_numpy()) ** 2).mean(axis=1)
@@ -72,9 +72,9 @@ def test_risk_on_held_out_rows_is_the_mean_squared_miss_in_the_tables_units(inte
     [
         ({"X_new": TEST}, "together"),
         ({"y_new": TEST.y}, "together"),
-        ({"X_new": TEST, "y_new": TRAIN.y}, "each of X_new's 6 rows"),
-        ({"X_new": TEST, "y_new": TEST.y * np.nan}, "finite"),
-        ({"X_new": TEST, "y_new": TEST.y[::-1]}, "indexes of X_new and y_new differ"),
+        ({"X_new": TEST, "y_new": TRAIN.y}, "y_new has shape .* 6 rows"),
+        ({"X_new": TEST, "y_new": TEST.y * np.nan}, "y_new holds NaN"),
+        ({"X_new": TEST, "y_new": TEST.y.reset_index(drop=True)}, "indexes .* differ"),
     ],
 )
 def test_held_out_rows_need_their_own_responses(given, message):
