@@ -17,6 +17,8 @@ class FeaturePlot(Plot[V]):
     `standardised` says that the problem's columns were scaled to unit variance.
     """
 
+    wording = "coefficient of {}"  #: of an axis of the first panel, which is their plane
+
     def __init__(
         self,
         data: xr.Dataset,
@@ -47,8 +49,9 @@ class FeaturePlot(Plot[V]):
         """A feature's name, cut to so many letters in a way that tells it from the others."""
         return shorten(self.features[place], letters, self.features)
 
-    def plane(self, ax: Panel, wording: str = "coefficient of {}") -> None:
-        """Name the axes after the chosen features."""
+    def frame(self, v: V, *axes: Panel) -> None:
+        """Name the plane's axes after the chosen features."""
+        ax, wording = axes[0], self.wording
         labels = [wording.format(self.short(j, 36 - len(wording))) + self.unit for j in self.places]
         ax.set_xlabel(labels[0], parse_math=False)
         if len(labels) > 1:
@@ -57,7 +60,7 @@ class FeaturePlot(Plot[V]):
             ax.set(yticks=[], ylim=(-1, 1))
 
     def keep_in_view(self, ax: Panel, *vectors: ArrayLike, equal: bool = True) -> None:
-        """Have a `plane` follow these vectors, each with the features along its last axis."""
+        """Have the plane follow these vectors, each with the features along its last axis."""
         x, y = np.column_stack([self.pair(each).reshape(2, -1) for each in vectors])
         if len(self.places) == 1:
             follow(ax.xaxis, x)

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from droplab.arguments import Array, Integers
 from droplab.plots.edges import LANDMARK
 from droplab.plots.fonts import find_fonts
+from droplab.plots.outcome import Outcome
 from droplab.plots.style import COLORS, INK, Panel
-from droplab.plots.values import Stepped
 from droplab.plots.view import HUGE, follow, span
 
 #: In standard deviations: an ellipse of this radius holds 95% of a normal cloud.
@@ -156,7 +156,7 @@ def follow_decay(ax: Panel, steps: Integers, *curves: ArrayLike, depth: float = 
 
 
 def cursor(
-    ax: Panel, v: Stepped, curve: Array, role: str = "theory", label: str = "", **style: object
+    ax: Panel, v: Outcome, curve: Array, role: str = "theory", label: str = "", **style: object
 ) -> None:
     """An exact curve against the step: solid so far, and faint where it has yet to go."""
     line(ax, v.step[v.k :], curve[v.k :], role, "", alpha=0.25, **style)
@@ -164,7 +164,7 @@ def cursor(
     point(ax, v.now, curve[v.k], role, marker="o", ms=7)
 
 
-def sampled(ax: Panel, v: Stepped, means: Array, role: str = "iterates", label: str = "") -> None:
+def sampled(ax: Panel, v: Outcome, means: Array, role: str = "iterates", label: str = "") -> None:
     """A simulation's means so far, as dots with room between them."""
     shown = slice(0, v.k + 1, max(1, len(v.step) // 30))
     dots(ax, v.step[shown], means[shown], role, label, zorder=4, ms=5, mec="white", mew=0.5)

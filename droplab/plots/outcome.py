@@ -4,9 +4,8 @@ Where a dataset compares several ways to train, `row` picks one.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from droplab.arguments import Array
+from droplab.arguments import Array, Integers
 from droplab.frameworks import to_framework
 from droplab.plots.values import Values
 
@@ -17,43 +16,66 @@ ROUNDING = 1e-15  #: a floor below this share of the first error may be rounding
 
 
 class Outcome(Values):
-    """The setting, and what `stability` says of it."""
+    """A setting, and whichever of droplab's results an explorer has computed for it."""
 
+    n: int
     p: float
     alpha: float
-    regime: NDArray[np.str_]
+    batch: int
+    step: Integers
+    now: int  #: the step that the slider has chosen
+    # From `simulate`:
+    beta: Array
+    sq_error: Array
+    # From `moments`:
+    beta_mean: Array
+    beta_cov: Array
+    target_mean: Array
+    bias_norm: Array
+    mse: Array
+    # From `stability`:
+    alpha_theorem: float
+    alpha_talk: float
     alpha_critical: Array
     alpha_mean: Array
+    floor: Array  #: the `mse` of `limit`
+
+    @property
+    def k(self) -> int:
+        """The place of `now` among the steps."""
+        return int(np.searchsorted(self.step, self.now))
+
+    @property
+    def past(self) -> slice:
+        return slice(self.k + 1)
 
     def setting(self) -> str:
         return f"With keep probability {self.p:g} and step size {self.alpha:g}"
 
-    def framework_setting(self, n: int) -> str:
-        rate, lr = to_framework(self.p, self.alpha, n)
+    def framework_setting(self) -> str:
+        rate, lr = to_framework(self.p, self.alpha, self.n)
         return f"dropout rate {rate:.3g} and learning rate {lr:.3g}"
+
+    def rows(self) -> str:
+        if self.batch == self.n:
+            return "on the full batch"
+        return f"on {self.batch:,} of {self.n:,} rows at a time"
 
     def failure(self, row: int = 0) -> str:
         """What goes wrong at this step size; nothing, if the mean and the variance converge."""
-        regime = self.regime.flat[row]
         # Round settings can land exactly on a threshold, where rounding would pick the side.
-        if regime == "mean_diverges" or abs(self.alpha / self.alpha_mean.flat[row] - 1) < 1e-12:
+        if self.alpha / self.alpha_mean.flat[row] > 1 - 1e-12:
             return MEAN
-        if abs(self.alpha / self.alpha_critical.flat[row] - 1) < 1e-12:
+        beyond = self.alpha / self.alpha_critical.flat[row] - 1
+        if abs(beyond) < 1e-12:
             return BRINK
-        return VARIANCE if regime == "variance_diverges" else ""
+        return VARIANCE if beyond > 0 else ""
 
     def too_large(self, errors: Array, row: int = 0) -> str:
         """Any failure, with a word for a reader who would look for it in vain in these errors."""
         if self.failure(row) in (MEAN, VARIANCE) and errors[-1] <= errors.min():
             return f"{self.failure(row)}, though not yet within the steps shown"
         return self.failure(row)
-
-
-class Floored(Outcome):
-    """With the error at each step, and its limit."""
-
-    mse: Array
-    floor: Array
 
     def has_floor(self, row: int = 0) -> bool:
         """Whether the error tends to more than rounding error, and to less than infinity."""
@@ -67,3 +89,18 @@ class Floored(Outcome):
     def no_floor(self) -> str:
         cause = "nothing is dropped" if self.p == 1 else "the masks add no noise at the target"
         return f"{cause}, so there is no floor"
+
+    def contrast(self, *names: str) -> str:
+        """How two ways to train end; nothing, if each has a floor."""
+        failures, floors = (
+            (self.failure(0), self.failure(1)),
+            (self.has_floor(0), self.has_floor(1)),
+        )
+        if all(failures):
+            alike = failures[0] == failures[1]
+            return f"For both, {failures[0]}" if alike else "Neither converges here"
+        if any(failures):
+            return f"Only {names[failures.index('')]} converges here"
+        if not any(floors):
+            return "Neither has a floor here"
+        return "" if all(floors) else f"Only {names[floors.index(True)]} has a floor here"

@@ -11,8 +11,8 @@ from droplab.plots import figure
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
 from droplab.plots.names import shorten
+from droplab.plots.outcome import Outcome
 from droplab.plots.plot import Plot
-from droplab.plots.values import Stepped
 from droplab.plots.view import follow, follow_equally
 
 
@@ -20,7 +20,7 @@ def level_at(height):
     return xr.Dataset({"height": height}, {"step": range(5), "now": 2})
 
 
-class Level(Stepped):
+class Level(Outcome):
     height: float
 
 
@@ -136,5 +136,3 @@ def test_a_shortened_name_keeps_the_part_that_differs():
 
 def test_a_plot_gets_what_it_declares_and_nothing_else():
     assert not hasattr(Level(level_at(1.0).assign(width=2)), "width")
-    with pytest.raises(KeyError, match="Level declares 'height'"):
-        Level(level_at(1.0).drop_vars("height"))

@@ -6,12 +6,10 @@ from itertools import compress
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
-from droplab.plots.outcome import Floored
+from droplab.plots.outcome import Outcome
 from droplab.plots.style import Panel
-from droplab.plots.values import Stepped
 from droplab.plots.view import HUGE, plain_ticks
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
@@ -36,14 +34,13 @@ def averaging(problem: dl.Problem | None = None, **settings: Setting) -> Explore
         steps += [1000, 1500, 2000, 3000, 5000, 7000, 10_000]
     scales.steps(steps, default=20)
     scales.features()
-    recipe = scales.recipe(history=three_estimates)
     presets: Presets = {
         "Long run": {"step": steps[-1]},
         "Large step": {"alpha": scales.alpha(0.8)},
         "Heavy dropout": {"p": 0.3},
         "No dropout": {"p": 1.0},
     }
-    return Explorer(Averaging, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(Averaging, presets, settings, history=three_estimates)
 
 
 def three_estimates(
@@ -59,14 +56,8 @@ def three_estimates(
     return xr.Dataset(stack(each, "estimate"), coords).assign(floor=dl.limit(problem, p, alpha).mse)
 
 
-class Estimates(Stepped, Floored):
-    beta_mean: Array
-    beta_cov: Array
-    target_mean: Array
-
-
-class Averaging(FeaturePlot[Estimates]):
-    reads = Estimates
+class Averaging(FeaturePlot[Outcome]):
+    reads = Outcome
     panels = (("", "", ""), ("", "step $k$", "mean squared error to its target"))
     alt = "Ellipses and errors of the dropout iterate, its running average and simplified dropout."
     height = 4.4
@@ -76,12 +67,12 @@ class Averaging(FeaturePlot[Estimates]):
         ("simplified", "simplified dropout", 1.6),
     )
 
-    def frame(self, v: Estimates, *axes: Panel) -> None:
-        self.plane(axes[0])
+    def frame(self, v: Outcome, *axes: Panel) -> None:
+        super().frame(v, *axes)
         axes[1].set_xscale("log")
         plain_ticks(axes[1].xaxis)
 
-    def draw(self, v: Estimates, *axes: Panel) -> None:
+    def draw(self, v: Outcome, *axes: Panel) -> None:
         plane, errors = axes
         if v.failure(0):
             m.titles(axes, "Averaging cannot mend this step size", v.failure(0))
@@ -112,7 +103,7 @@ class Averaging(FeaturePlot[Estimates]):
         m.point(plane, *self.xy(v.target_mean[0]), "target", m.TARGET, ms=8)
         m.level(errors, v.floor_of(0), "target", m.FLOOR, zorder=1)
 
-    def describe(self, v: Estimates) -> str:
+    def describe(self, v: Outcome) -> str:
         last, average, simplified = (
             "down to rounding" if errors[v.k] < 1e-20 * errors[0] else m.number(errors[v.k])
             for errors in v.mse

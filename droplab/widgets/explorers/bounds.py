@@ -13,7 +13,6 @@ from droplab.plots import marks as m
 from droplab.plots.outcome import Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import COLORS, Panel
-from droplab.plots.values import Stepped
 from droplab.plots.view import plain_ticks
 from droplab.widgets.machinery.controls import Presets, Setting, menu
 from droplab.widgets.machinery.explorer import Explorer
@@ -68,7 +67,6 @@ def bounds(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.descent(share=0.6 * theorem / scales.critical, time=6)
     names = {f"{result.name}: {result.subject}": key for key, result in RESULTS.items()}
     scales.controls["result"] = menu("result", names, "second_moment")
-    recipe = scales.recipe(history=bounds_and_thresholds)
     presets: Presets = {
         "Edge of the theorem": {"p": KEEP, "alpha": rounded(0.9 * theorem)},
         # Early on, since at this step size most values are soon lost in rounding error.
@@ -80,7 +78,7 @@ def bounds(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         "Little dropout": {"p": 0.95},
         "Too large a step": scales.usual_presets()["Too large a step"],
     }
-    return Explorer(Bounds, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(Bounds, presets, settings, history=bounds_and_thresholds)
 
 
 def bounds_and_thresholds(
@@ -90,9 +88,7 @@ def bounds_and_thresholds(
     return xr.merge([table, dl.stability(problem, p, alpha)], compat="override")
 
 
-class Inequalities(Stepped, Outcome):
-    alpha_talk: float
-    alpha_theorem: float
+class Inequalities(Outcome):
     result: NDArray[np.str_]
     value: Array
     bound: Array

@@ -9,9 +9,8 @@ from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
 from droplab.plots.features import FeaturePlot
-from droplab.plots.outcome import Floored
+from droplab.plots.outcome import Outcome
 from droplab.plots.style import Panel
-from droplab.plots.values import Stepped
 from droplab.widgets.machinery.controls import Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales, observed_pair
@@ -28,8 +27,7 @@ def cloud(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales = Scales(problem, observed_pair)
     scales.descent(share=0.27, time=11)
     scales.features()
-    recipe = scales.recipe(history=runs_and_limit)
-    return Explorer(Cloud, recipe, scales.controls, scales.fixed, scales.usual_presets(), settings)
+    return scales.explorer(Cloud, scales.usual_presets(), settings, history=runs_and_limit)
 
 
 def runs_and_limit(
@@ -42,22 +40,14 @@ def runs_and_limit(
     return xr.merge([run, exact, limit, dl.stability(problem, p, alpha)], compat="override")
 
 
-class Runs(Stepped, Floored):
-    beta: Array
-    sq_error: Array
-    beta_mean: Array
-    beta_cov: Array
-    target_mean: Array
-
-
-def draw_error(ax: Panel, v: Runs, *also_in_view: Array) -> None:
+def draw_error(ax: Panel, v: Outcome, *also_in_view: Array) -> None:
     m.follow_decay(ax, v.step, v.mse, v.floor_of() / 20, *also_in_view)
     m.sampled(ax, v, v.sq_error.mean(axis=1), label="simulated")
     m.cursor(ax, v, v.mse, label="exact")
     m.level(ax, v.floor_of(), "target", m.FLOOR)
 
 
-def describe_error(v: Runs) -> str:
+def describe_error(v: Outcome) -> str:
     now = f"{v.setting()}, the mean squared error is {m.number(v.mse[v.k])} at step {v.now}"
     if v.failure():
         return f"{now}. The step size is too large: {v.too_large(v.mse)}."
@@ -67,15 +57,12 @@ def describe_error(v: Runs) -> str:
     return f"{v.setting()}, {v.no_floor()}: every run comes to rest."
 
 
-class Cloud(FeaturePlot[Runs]):
-    reads = Runs
+class Cloud(FeaturePlot[Outcome]):
+    reads = Outcome
     panels = (("", "", ""), ("", "step $k$", m.ERROR))
     alt = "A cloud of dropout iterates in its predicted ellipse, and their error against the step."
 
-    def frame(self, v: Runs, *axes: Panel) -> None:
-        self.plane(axes[0])
-
-    def draw(self, v: Runs, *axes: Panel) -> None:
+    def draw(self, v: Outcome, *axes: Panel) -> None:
         plane, error = axes
         if v.failure():
             m.titles(axes, "The step size is too large", v.failure())
@@ -99,5 +86,5 @@ class Cloud(FeaturePlot[Runs]):
             tag(plane, 0, 0, "start", va="top")
         draw_error(error, v)
 
-    def describe(self, v: Runs) -> str:
+    def describe(self, v: Outcome) -> str:
         return describe_error(v)

@@ -9,11 +9,11 @@ import xarray as xr
 import droplab as dl
 from droplab.arguments import Array, Integers
 from droplab.plots import marks as m
-from droplab.plots.outcome import ROUNDING
+from droplab.plots.outcome import ROUNDING, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow, plain_ticks
-from droplab.widgets.explorers.minibatches import Batched, batch_scales, thresholds
+from droplab.widgets.explorers.minibatches import batch_scales
 from droplab.widgets.machinery.controls import Presets, Setting, checked, values_of
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.stacking import stack
@@ -36,9 +36,6 @@ def contest(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     # Without masks the floor plunges to 0 over the last few rows.
     curve = stops[::3] if scales.large else [*stops, math.ceil(7 * n / 8)]
     scales.fixed["batches"] = sorted({*curve, max(n - 1, 1), n})
-    recipe = scales.recipe(
-        decay=matching_weight_decay, floors=floors_against_batch, dataset=both_methods
-    )
 
     first = {name: control.value for name, control in scales.controls.items()}
     first |= checked(scales.controls, settings)
@@ -49,7 +46,14 @@ def contest(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         "Heavy dropout": {"p": 0.3, "alpha": float(f"{same_rate / 0.3**2:.4g}")},
         "Large step": {"alpha": scales.alpha(0.7)},
     }
-    return Explorer(Contest, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(
+        Contest,
+        presets,
+        settings,
+        decay=matching_weight_decay,
+        floors=floors_against_batch,
+        dataset=both_methods,
+    )
 
 
 def matching_weight_decay(problem: dl.Problem, p: float) -> dict[str, float]:
@@ -90,14 +94,10 @@ def both_methods(
     for keep, factor, sgd in rivals(p, batch, decay):
         exact = dl.moments(problem, keep, factor * alpha, steps, scheme="per_row", optimizer=sgd)
         limit = dl.limit(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
-        edges = thresholds(problem, keep, factor * alpha, "per_row", sgd)
-        found = {
-            "mse": exact.excess_error.variable,
-            "floor": limit.excess_error.variable,
-            "regime": xr.Variable((), edges["regime"]),
-        }
+        edges = dl.stability(problem, keep, scheme="per_row", optimizer=sgd)
+        found = {"mse": exact.excess_error.variable, "floor": limit.excess_error.variable}
         for name in ("alpha_critical", "alpha_mean"):  # on the scale of dropout's step size
-            found[name] = xr.Variable((), edges[name]) / factor
+            found[name] = edges[name].variable / factor
         methods.append(found)
     coords = {"p": p, "alpha": alpha, "batch": batch, "step": steps}
     return xr.Dataset(
@@ -105,7 +105,7 @@ def both_methods(
     )
 
 
-class Rivals(Batched):
+class Rivals(Outcome):
     weight_decay: float
     same_path: bool
     batches: Integers
@@ -162,15 +162,8 @@ class Contest(Plot[Rivals]):
 
     @staticmethod
     def _verdict(v: Rivals) -> str:
-        dropout, decay = v.failure(0), v.failure(1)
-        if dropout and decay:
-            return f"For both, {dropout}" if dropout == decay else "Neither converges here"
-        if dropout or decay:
-            return f"Only {'weight decay' if dropout else 'dropout'} converges here"
-        if not v.has_floor(0) and not v.has_floor(1):
-            return "Neither has a floor here"
-        if not v.has_floor(0) or not v.has_floor(1):
-            return f"Only {'dropout' if v.has_floor(0) else 'weight decay'} has a floor here"
+        if contrast := v.contrast("dropout", "weight decay"):
+            return contrast
         if m.coincide(*v.floor):
             return "The floors are equal here"
         lower = "Weight decay" if v.floor[1] < v.floor[0] else "Dropout"
@@ -185,7 +178,7 @@ class Contest(Plot[Rivals]):
     def describe(self, v: Rivals) -> str:
         sentence = (
             f"{v.setting()}, {v.rows()}: under dropout {self._fate(v, 0)}, and under weight decay "
-            f"{self._fate(v, 1)}. In PyTorch this is {v.framework_setting(v.n)}, against weight "
+            f"{self._fate(v, 1)}. In PyTorch this is {v.framework_setting()}, against weight "
             f"decay {v.weight_decay:.3g}."
         )
         if not v.same_path:

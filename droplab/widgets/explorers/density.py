@@ -45,14 +45,16 @@ def density(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         presets = {name: usual | {"alpha": alpha} for name, alpha in _SHAPES.items()}
         presets["No variance"] = usual | {"alpha": 1.6}
     drawn = {"problem": one_response} if scales.problem.y is None else {}
-    recipe = scales.recipe(
+    return scales.explorer(
+        Density,
+        presets,
+        settings,
         **drawn,
         index=index_in_the_plane if problem is None else sampled_index,
         target=target_of,
         normal=normal_squares,
         dataset=late_steps,
     )
-    return Explorer(Density, recipe, scales.controls, scales.fixed, presets, settings)
 
 
 def one_response(problem: dl.Problem) -> dl.Problem:
@@ -131,8 +133,6 @@ def late_steps(
 
 
 class Exposure(Outcome):
-    beta: Array
-    sq_error: Array
     beta_tilde: Array
     excess_cov: Array
     tail_index: float
@@ -161,7 +161,7 @@ class Density(FeaturePlot[Exposure]):
 
     def frame(self, v: Exposure, *axes: Panel) -> None:
         plane, tail = axes
-        self.plane(plane)
+        super().frame(v, *axes)
         tail.set(xscale="log", yscale="log")
         tail.set_ylim(3e-6, 2)
         plain_ticks(tail.yaxis)

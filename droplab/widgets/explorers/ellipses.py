@@ -7,8 +7,9 @@ import droplab as dl
 from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
+from droplab.plots.outcome import Outcome
 from droplab.plots.style import Panel
-from droplab.widgets.explorers.cloud import Runs, describe_error, runs_and_limit
+from droplab.widgets.explorers.cloud import describe_error, runs_and_limit
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales, model_pair
@@ -27,16 +28,17 @@ def ellipses(problem: dl.Problem | None = None, **settings: Setting) -> Explorer
     scales.descent(share=0.5)
     scales.sigma()
     scales.features()
-    recipe = scales.recipe(runs=runs_and_limit, history=beside_the_target)
     presets: Presets = {"The talk's σ = 1": {"sigma": 1.0}} | scales.usual_presets()
-    return Explorer(Ellipses, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(
+        Ellipses, presets, settings, runs=runs_and_limit, history=beside_the_target
+    )
 
 
 def beside_the_target(runs: xr.Dataset, problem: dl.Problem, p: float) -> xr.Dataset:
     return runs.assign(beta_tilde_cov=dl.estimators(problem, p).beta_tilde_cov)
 
 
-class Covariances(Runs):
+class Covariances(Outcome):
     beta_tilde_cov: Array
     limit_cov: Array
 
@@ -47,9 +49,7 @@ class Ellipses(FeaturePlot[Covariances]):
     alt = (
         "Covariance ellipses of the target and of the iterates, and their traces against the step."
     )
-
-    def frame(self, v: Covariances, *axes: Panel) -> None:
-        self.plane(axes[0], "{}, from the mean")
+    wording = "{}, from the mean"
 
     def draw(self, v: Covariances, *axes: Panel) -> None:
         plane, growth = axes

@@ -6,11 +6,11 @@ import xarray as xr
 import droplab as dl
 from droplab.arguments import Array
 from droplab.plots import marks as m
-from droplab.plots.outcome import MEAN, ROUNDING
+from droplab.plots.outcome import MEAN, ROUNDING, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow
-from droplab.widgets.explorers.cloud import Runs, describe_error, draw_error, runs_and_limit
+from droplab.widgets.explorers.cloud import describe_error, draw_error, runs_and_limit
 from droplab.widgets.explorers.ridge import damped_gram
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
@@ -29,17 +29,19 @@ def floor(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.descent()
     scales.correlation()
     scales.fixed["points"] = 5 if scales.large else 40
-    recipe = scales.recipe(
+    presets: Presets = scales.usual_presets() | {
+        "Orthogonal columns": {"correlation": 0.0},
+        "Strong correlation": {"correlation": 0.9},
+    }
+    return scales.explorer(
+        Floor,
+        presets,
+        settings,
         floors=floor_against_step_size,
         runs=runs_and_limit,
         X_p=damped_gram,
         history=dropout_and_ridge,
     )
-    presets: Presets = scales.usual_presets() | {
-        "Orthogonal columns": {"correlation": 0.0},
-        "Strong correlation": {"correlation": 0.9},
-    }
-    return Explorer(Floor, recipe, scales.controls, scales.fixed, presets, settings)
 
 
 def floor_against_step_size(problem: dl.Problem, p: float, points: int) -> xr.DataArray:
@@ -58,7 +60,7 @@ def dropout_and_ridge(
     return runs.assign(floors=floors, ridge_mse=("step", ridge))
 
 
-class Floors(Runs):
+class Floors(Outcome):
     ridge_mse: Array
     alpha_grid: Array
     floors: Array

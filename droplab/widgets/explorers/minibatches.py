@@ -6,15 +6,16 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array, Integers
+from droplab.arguments import Array
 from droplab.plots import marks as m
-from droplab.plots.outcome import Floored
+from droplab.plots.outcome import Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow
 from droplab.widgets.machinery.controls import Presets, Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import KEEP, Scales, round_numbers, rounded
+from droplab.widgets.machinery.stacking import variables
 
 
 def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -34,7 +35,6 @@ def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explo
     momenta = [0, 0.3, 0.6, 0.8, 0.9] if scales.large else [k / 20 for k in range(20)]
     steps = range(0, 97, 8) if scales.large else range(0, 201, 2)
     scales.fixed |= {"momenta": [*momenta, 0.97, 0.99], "steps": steps}
-    recipe = scales.recipe(limits=limits_against_momentum, dataset=runs_on_batches)
 
     quiet = {"p": 1.0, "batch": n, "momentum": 0.9}
     noisy = {"p": KEEP, "batch": batch, "momentum": 0.9, "scheme": "per_row"}
@@ -48,7 +48,9 @@ def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explo
     if 1.3 * heavy < scales.critical:
         between = rounded(np.sqrt(heavy * scales.critical))
         presets["Momentum ruins a step"] = noisy | {"alpha": between}
-    return Explorer(Minibatches, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(
+        Minibatches, presets, settings, limits=limits_against_momentum, dataset=runs_on_batches
+    )
 
 
 def pair_in_rows() -> dl.Problem:
@@ -96,48 +98,21 @@ def runs_on_batches(
     sgd = dl.SGD(batch, momentum)
     exact = dl.moments(problem, p, alpha, steps, scheme=scheme, optimizer=sgd)
     limit = dl.limit(problem, p, alpha, scheme=scheme, optimizer=sgd)
-    results = {
-        "floor": limit.mse,
-        "mask_floor": np.trace(limit.mask_cov),
-        **thresholds(problem, p, alpha, scheme, sgd),
-    }
+    edges = dl.stability(problem, p, scheme=scheme, optimizer=sgd)
+    results = {"floor": limit.mse, "mask_floor": np.trace(limit.mask_cov), **variables(edges)}
     if batch * problem.d <= 5000:  # beyond that, the slider would wait for the runs
         run = dl.simulate(problem, p, alpha, steps, 4, scheme=scheme, optimizer=sgd)
         results["sq_error"] = run.sq_error
     return exact.assign({**results, **limits})
 
 
-def thresholds(
-    problem: dl.Problem, p: float, alpha: float, scheme: str, sgd: dl.SGD
-) -> dict[str, float | str]:
-    """The two limits and which of them `alpha` has passed, without the slow search for rates."""
-    edges = dl.stability(problem, p, scheme=scheme, optimizer=sgd)
-    critical, mean = edges.alpha_critical.item(), edges.alpha_mean.item()
-    regime = "variance_diverges" if alpha >= critical else "converges"
-    if alpha >= mean:
-        regime = "mean_diverges"
-    return {"alpha_critical": critical, "alpha_mean": mean, "regime": regime}
-
-
-class Batched(Floored):
-    n: int
-    batch: int
-    step: Integers
-
-    def rows(self) -> str:
-        if self.batch == self.n:
-            return "on the full batch"
-        return f"on {self.batch:,} of {self.n:,} rows at a time"
-
-
-class Limits(Batched):
+class Limits(Outcome):
     scheme: str
     momentum: float
     momenta: Array
     critical_steps: Array
     mean_steps: Array
     mask_floor: float
-    sq_error: Array | None = None
 
     def mask_share(self) -> float:
         """The masks' share of the floor, to a tenth of a percent."""
@@ -170,7 +145,7 @@ class Minibatches(Plot[Limits]):
         m.point(diagram, v.momentum, v.alpha, "truth", marker="o", ms=10, mew=1.5, clip_on=False)
 
         m.follow_decay(errors, v.step, v.mse, v.floor_of() / 10, depth=5)
-        if v.sq_error is not None:
+        if hasattr(v, "sq_error"):
             m.threads(errors, v.step, v.sq_error, "iterates", "single runs")
         m.line(errors, v.step, v.mse, "theory", "their exact mean", zorder=3)
         m.level(errors, v.floor_of(), "target", "floor")
@@ -206,7 +181,7 @@ class Minibatches(Plot[Limits]):
         plain = f", against {v.critical_steps[0]:.3g} without momentum" if v.momentum else ""
         _, largest = dl.to_framework(v.p, v.alpha_critical, v.n)
         in_pytorch = (
-            f"In PyTorch this is {v.framework_setting(v.n)}, and with batches drawn afresh the "
+            f"In PyTorch this is {v.framework_setting()}, and with batches drawn afresh the "
             f"largest stable learning rate is {largest:.3g}."
         )
         if v.scheme == "shared" and v.p < 1:

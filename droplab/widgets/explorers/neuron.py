@@ -33,13 +33,14 @@ def neuron(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     inputs = scales.problem.X[:1000, :10] * dl.estimators(scales.problem, 0.99).ols.values[:10]
     margins = inputs.sum(axis=1) / (np.linalg.norm(inputs, axis=1) + 1e-300)
     scales.fixed["row"] = int(np.abs(margins - 0.4).argmin())
-    recipe = scales.recipe(inputs=weighted_inputs, dataset=neuron_outputs)
     presets: Presets = {
         "Linear: exact": {"activation": "linear"},
         "ReLU: approximate": {"activation": "ReLU"},
         "ReLU, heavy dropout": {"activation": "ReLU", "p": 0.3},
     }
-    explorer = Explorer(Neuron, recipe, scales.controls, scales.fixed, presets, settings)
+    explorer = scales.explorer(
+        Neuron, presets, settings, inputs=weighted_inputs, dataset=neuron_outputs
+    )
     resample = button("New mask", lambda: explorer.set(seed=explorer.settings["seed"] + 1))
     explorer.shortcuts.children = (resample, *explorer.shortcuts.children)
     return explorer

@@ -11,9 +11,8 @@ import droplab as dl
 from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
-from droplab.plots.outcome import MEAN, Floored
+from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.style import COLORS, INK, Panel
-from droplab.plots.values import Stepped
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales, model_pair
@@ -37,17 +36,17 @@ def operator(problem: dl.Problem | None = None, **settings: Setting) -> Explorer
     scales.descent(share=0.35, time=9)
     scales.steps(scales.stops, default=scales.stops[5])
     scales.features()
-    recipe = scales.recipe(
-        S=second_moment_map,
-        sequence=moments_and_remainders,
-        history=one_step_by_terms,
-    )
     presets: Presets = {
         "First step": {"step": 0},
         "In the limit": {"step": scales.stops[-1]},
     }
-    return Explorer(
-        Operator, recipe, scales.controls, scales.fixed, presets | scales.usual_presets(), settings
+    return scales.explorer(
+        Operator,
+        presets | scales.usual_presets(),
+        settings,
+        S=second_moment_map,
+        sequence=moments_and_remainders,
+        history=one_step_by_terms,
     )
 
 
@@ -88,7 +87,7 @@ def one_step_by_terms(
     )
 
 
-class Terms(Stepped, Floored):
+class Terms(Outcome):
     term: NDArray[np.str_]
     terms: Array
     remainder: Array

@@ -6,13 +6,12 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array, Integers
+from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
 from droplab.plots.features import FeaturePlot
 from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.style import Panel
-from droplab.plots.values import Stepped
 from droplab.plots.view import follow
 from droplab.widgets.machinery.controls import Presets, Setting, checked
 from droplab.widgets.machinery.explorer import Explorer
@@ -31,13 +30,12 @@ def paths(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales = Scales(problem, observed_pair)
     scales.descent(share=0.2, reach=3, time=8)
     scales.features()
-    recipe = scales.recipe(history=runs_and_bound)
     first = {"p": KEEP, "alpha": scales.alpha(0.2)} | checked(scales.controls, settings)
     presets: Presets = scales.usual_presets() | {
         "Same αp, half the p": {"p": first["p"] / 2, "alpha": 2 * first["alpha"]},
         "Too large a step": {"p": KEEP, "alpha": rounded(1.2 * scales.limits.alpha_mean.item())},
     }
-    return Explorer(Paths, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(Paths, presets, settings, history=runs_and_bound)
 
 
 def runs_and_bound(
@@ -51,17 +49,10 @@ def runs_and_bound(
     return xr.merge([run, exact, rates, {"bound": ("step", bound)}], compat="override")
 
 
-class MeanPaths(Stepped, Outcome):
-    seed: Integers
-    beta: Array
+class MeanPaths(Outcome):
     target: Array
-    beta_mean: Array
-    beta_cov: Array
-    target_mean: Array
-    bias_norm: Array
     bound: Array
     rate_mean: float
-    alpha_talk: float
 
 
 class Paths(FeaturePlot[MeanPaths]):
@@ -87,7 +78,7 @@ class Paths(FeaturePlot[MeanPaths]):
         most = 6 * np.abs(v.target_mean).max() if v.failure() else np.inf
         follow(paths.yaxis, 1.2 * targets, reach[..., self.places].clip(-most, most))
         m.steps_across(paths, v.step)
-        mean = f"mean of {len(v.seed)} runs"
+        mean = f"mean of {v.beta.shape[1]} runs"
         for j in self.places:
             runs, target = v.beta[..., j], v.target_mean[j]
             # Swings far beyond the panel would fill it with upright lines, so they are left out.

@@ -13,7 +13,6 @@ from droplab.plots import marks as m
 from droplab.plots.outcome import VARIANCE, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import COLORS, Panel
-from droplab.plots.values import Stepped
 from droplab.plots.view import HUGE, follow
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
@@ -39,7 +38,6 @@ def phases(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.descent(reach=2.5 * low.alpha_mean.item() / scales.critical)
     points = 6 if scales.large else 48 if scales.problem.d < 5 else 28
     scales.fixed |= {"seeds": 20, "points": points}
-    recipe = scales.recipe(diagram=phase_diagram, history=runs_on_the_diagram)
     critical, mean = low.alpha_critical.item(), low.alpha_mean.item()
     between = 3.0 if problem is None else rounded(np.sqrt(critical * mean))
     presets: Presets = {
@@ -51,7 +49,9 @@ def phases(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         "Mean converges, variance explodes": {"p": 0.2, "alpha": between},
         "Mean diverges": {"p": 0.2, "alpha": rounded(1.2 * mean)},
     }
-    return Explorer(Phases, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(
+        Phases, presets, settings, diagram=phase_diagram, history=runs_on_the_diagram
+    )
 
 
 def phase_diagram(problem: dl.Problem, points: int) -> xr.Dataset:
@@ -85,11 +85,8 @@ def runs_on_the_diagram(
     return xr.merge([diagram, run, exact, dl.stability(problem, p, alpha)], compat="override")
 
 
-class Diagram(Stepped, Outcome):
-    alpha_theorem: float
-    mse: Array
-    bias_norm: Array
-    sq_error: Array
+class Diagram(Outcome):
+    regime: str
     p_map: Array
     share: Array
     thresholds: Array
@@ -113,7 +110,7 @@ class Phases(Plot[Diagram]):
 
     def draw(self, v: Diagram, *axes: Panel) -> None:
         diagram, runs = axes
-        m.titles([runs], v.failure() or _SETTLES[str(v.regime)])
+        m.titles([runs], v.failure() or _SETTLES[v.regime])
         follow(diagram.yaxis, v.alpha, v.thresholds, np.median(v.thresholds[2]) / 40)
         m.point(
             diagram, v.p, v.alpha, "truth", marker="o", ms=10, mew=1.5, clip_on=v.p < v.p_map[0]
@@ -124,7 +121,7 @@ class Phases(Plot[Diagram]):
         m.cursor(runs, v, v.bias_norm**2, "target", "square of the exact mean error")
 
     def describe(self, v: Diagram) -> str:
-        verdict = v.too_large(v.mse) or f"both converge, and {_SETTLES[str(v.regime)]}"
+        verdict = v.too_large(v.mse) or f"both converge, and {_SETTLES[v.regime]}"
         if v.failure() == VARIANCE:
             verdict = f"the mean converges while {verdict}"
             if np.median(v.sq_error[v.k]) < v.mse[v.k] / 10:

@@ -29,14 +29,15 @@ def ridge(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales = Scales(problem, observed_pair, correlation=0.7)
     scales.correlation(lowest=0)
     scales.features()
-    recipe = scales.recipe(path=weights_against_p, X_p=damped_gram, dataset=ridge_fit)
     presets: Presets = {
         "No dropout": {"p": 1.0},
         "Heavy dropout": {"p": 0.2},
         "Orthogonal columns": {"correlation": 0.0},
         "Strong correlation": {"correlation": 0.85},
     }
-    return Explorer(Ridge, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(
+        Ridge, presets, settings, path=weights_against_p, X_p=damped_gram, dataset=ridge_fit
+    )
 
 
 def weights_against_p(problem: dl.Problem) -> xr.DataArray:
@@ -75,7 +76,7 @@ class Ridge(FeaturePlot[Fit]):
     alt = "Contours of the plain and the averaged loss, and coefficients against keep probability."
 
     def frame(self, v: Fit, *axes: Panel) -> None:
-        self.plane(axes[0])
+        super().frame(v, *axes)
         axes[1].set(xlim=(0, 1.03), ylabel=f"coefficient{self.unit}")
 
     def draw(self, v: Fit, *axes: Panel) -> None:

@@ -12,7 +12,6 @@ from droplab.plots import marks as m
 from droplab.plots.outcome import Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
-from droplab.plots.values import Stepped
 from droplab.plots.view import HUGE, follow
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
@@ -40,12 +39,6 @@ def risk(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.sigma()
     fine = [k / 20 for k in range(1, 21)]
     scales.fixed["p_grid"] = [0.05, 0.35, 0.7, 1.0] if scales.large else fine
-    recipe = scales.recipe(
-        rivals=ridge_and_ols_risk,
-        critical=critical_step_sizes,
-        by_p=risk_against_p,
-        history=risk_in_parts,
-    )
     # The noise at which least squares does as well as predicting zero.
     even = np.linalg.norm(scales.problem.mean_response) / np.sqrt(min(scales.problem.X.shape)) or 1
     presets: Presets = {
@@ -54,7 +47,15 @@ def risk(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         "Small step": {"alpha": scales.alpha(0.1)},
         "No dropout": {"p": 1.0},
     }
-    return Explorer(Risk, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(
+        Risk,
+        presets,
+        settings,
+        rivals=ridge_and_ols_risk,
+        critical=critical_step_sizes,
+        by_p=risk_against_p,
+        history=risk_in_parts,
+    )
 
 
 def ridge_and_ols_risk(problem: dl.Problem) -> dict[str, float]:
@@ -93,7 +94,7 @@ def risk_in_parts(
     return xr.merge([here | rivals, edges, by_p], compat="override")
 
 
-class Parts(Stepped, Outcome):
+class Parts(Outcome):
     sigma: float
     risk: Array
     ols_risk: float

@@ -8,9 +8,8 @@ import xarray as xr
 import droplab as dl
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
-from droplab.plots.outcome import MEAN
+from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.style import Panel
-from droplab.widgets.explorers.cloud import Runs
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales
@@ -32,14 +31,13 @@ def schemes(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.features()
     draws = scales.problem.X.size * scales.stops[-1]  # for each run with per-row masks
     scales.fixed["seeds"] = int(np.clip(2e7 // draws, 2, 128))
-    recipe = scales.recipe(history=both_schemes)
     presets: Presets = {
         "Per-row is smaller": {"correlation": 0.9},
         "Per-row is larger": {"correlation": 0.2},
         "Light dropout": {"p": 0.9},
         "Large step": {"alpha": scales.alpha(0.8)},
     }
-    return Explorer(Schemes, recipe, scales.controls, scales.fixed, presets, settings)
+    return scales.explorer(Schemes, presets, settings, history=both_schemes)
 
 
 def twelve_rows(correlation: float) -> dl.Problem:
@@ -63,23 +61,18 @@ def both_schemes(
     return xr.Dataset(stack(each, "scheme") | same, {**run.coords, **exact.coords, "scheme": kinds})
 
 
-class BothRuns(Runs):
-    n: int
-
-
-class Schemes(FeaturePlot[BothRuns]):
-    reads = BothRuns
+class Schemes(FeaturePlot[Outcome]):
+    reads = Outcome
     panels = (("Same target, two kinds of mask", "", ""), ("", "step $k$", m.ERROR))
     alt = "Clouds, ellipses and error floors for one shared mask and for a mask for each row."
     legend_columns = (1, 2)
     _NAMES = {"shared": "one shared mask (the paper)", "per_row": "a mask per row (PyTorch, Keras)"}
+    wording = "{}, from the target"
 
-    def frame(self, v: BothRuns, *axes: Panel) -> None:
-        self.plane(axes[0], "{}, from the target")
-
-    def draw(self, v: BothRuns, *axes: Panel) -> None:
+    def draw(self, v: Outcome, *axes: Panel) -> None:
         plane, errors = axes
-        m.titles([errors], self._title(v))
+        contrast = v.contrast("the shared mask", "a mask per row")
+        m.titles([errors], contrast or "Each kind of mask has its own floor")
         means, runs = v.beta_mean - v.target_mean, v.beta[:, v.k] - v.target_mean
         reach = m.reach(means, v.beta_cov)
         # A cloud that diverges would shrink the other to a dot, so it is left to its flag.
@@ -99,23 +92,7 @@ class Schemes(FeaturePlot[BothRuns]):
             m.level(errors, v.floor_of(row), role, lw=0.8, zorder=1)
         m.point(plane, 0, 0, "target", ms=8)
 
-    @staticmethod
-    def _title(v: BothRuns) -> str:
-        shared, per_row = v.failure(0), v.failure(1)
-        if shared == per_row != "":
-            return shared
-        if shared and per_row:
-            return "Neither kind of mask converges"
-        if shared or per_row:
-            return f"{'Shared' if shared else 'Per row'}: {shared or per_row}"
-        return {
-            (True, True): "Each kind of mask has its own floor",
-            (True, False): "Only the shared mask has a floor",
-            (False, True): "Only masks per row have a floor",
-            (False, False): "Neither kind of mask has a floor",
-        }[v.has_floor(0), v.has_floor(1)]
-
-    def describe(self, v: BothRuns) -> str:
+    def describe(self, v: Outcome) -> str:
         shared, per_row = (
             v.too_large(v.mse[row], row)
             or f"the error tends to {m.number(v.floor[row] * v.has_floor(row))}"
@@ -128,4 +105,4 @@ class Schemes(FeaturePlot[BothRuns]):
         elif v.has_floor(0) and v.has_floor(1):
             side = "smaller" if v.floor[1] < v.floor[0] else "larger"
             verdict += f", which is {m.number(v.floor.max() / v.floor.min())} times {side}"
-        return f"{v.setting()}, {verdict}. In PyTorch or Keras this is {v.framework_setting(v.n)}."
+        return f"{v.setting()}, {verdict}. In PyTorch or Keras this is {v.framework_setting()}."

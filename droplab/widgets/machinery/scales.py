@@ -7,7 +7,9 @@ import pandas as pd
 import xarray as xr
 
 import droplab as dl
-from droplab.widgets.machinery.controls import Presets, menu, slider
+from droplab.plots.plot import Plot
+from droplab.widgets.machinery.controls import Presets, Settings, menu, slider
+from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.recipe import Recipe, Steps
 
 KEEP = 0.7
@@ -22,11 +24,6 @@ def round_numbers(low: float, high: float) -> list[float]:
 
 def rounded(value: float) -> float:
     return min(round_numbers(value / 2, value * 2), key=lambda number: abs(number - value))
-
-
-def is_large(problem: dl.Problem) -> bool:
-    """Whether the exact theory is slow enough to call for few steps and coarse grids."""
-    return problem.d > 40
 
 
 def observed_pair(correlation: float = 0.5) -> dl.Problem:
@@ -58,7 +55,7 @@ class Scales:
         self.problem = toy(**toy_settings) if problem is None else problem
         self._toy: Steps = {"problem": toy} if problem is None else {}
         self.limits = dl.stability(self.problem, KEEP)
-        self.large = is_large(self.problem)
+        self.large = self.problem.d > 40  #: so slow as to call for few steps and coarse grids
         self.critical = self.limits.alpha_critical.item()
         self.controls = {"p": slider("keep probability p", [k / 20 for k in range(1, 21)], KEEP)}
         self.fixed: dict[str, object] = {} if problem is None else {"problem": problem}
@@ -118,10 +115,13 @@ class Scales:
             "Too large a step": {"p": KEEP, "alpha": self.alpha(1.25)},
         }
 
-    def recipe(self, **steps: Callable[..., object]) -> Recipe:
-        """These steps, after any that makes the problem.
+    def explorer(
+        self, plot: type[Plot], presets: Presets, settings: Settings, **steps: Callable[..., object]
+    ) -> Explorer:
+        """With these controls. Its recipe is these steps, after any that makes the problem.
 
         With a step slider they end in `history`, and otherwise in `dataset`.
         """
         last = {"dataset": at_step} if "step" in self.controls else {}
-        return Recipe({**self._prelude, **steps, **last})
+        recipe = Recipe({**self._prelude, **steps, **last})
+        return Explorer(plot, recipe, self.controls, self.fixed, presets, settings)

@@ -13,7 +13,8 @@ import traitlets
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import choose, coefficients, flag, one_number
+from droplab.arguments import choose, flag, one_number
+from droplab.matching import coefficients
 from droplab.plots.style import COLORS, BookFigure
 from droplab.progress import reporting
 from droplab.streams import noise
