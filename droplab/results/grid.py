@@ -109,7 +109,7 @@ class Grid:
         undropped = 1 in self.p or self.scheme == "simplified"
         if rank < self.problem.d and undropped and not np.all(self.optimizer.weight_decay):
             check.warn(
-                f"X has rank {rank} but {self.problem.d} features, so least squares is not unique. "
+                f"X has rank {rank} but {self.problem.d} columns, so least squares is not unique. "
                 "Using the solution with the smallest ‖√Diag(G) β‖, which is the limit of β̃ as "
                 "p → 1. The iterates may settle on another."
             )

@@ -83,7 +83,7 @@ def test_equal_columns_share_their_weight_and_warn_only_without_a_unique_target(
     problem = dl.Problem(OBSERVED.X[:, [0, 0, 1]] * [1, 10, 1], OBSERVED.y)
     targets = [simulate(problem=problem).target, simulate(problem=problem, p=1 - 1e-10).target]
     for changes in ({"p": 1}, {"scheme": "simplified"}):
-        with pytest.warns(UserWarning, match="rank 2 but 3 features"):
+        with pytest.warns(UserWarning, match="rank 2 but 3 columns"):
             targets.append(simulate(problem=problem, **changes).target)
         np.testing.assert_allclose(targets[-1], targets[1], rtol=1e-8)
     for target in targets:
