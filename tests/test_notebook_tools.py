@@ -48,13 +48,8 @@ def folder(pytestconfig, tmp_path_factory):
 
 
 def run_pytest(folder, *arguments):
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "--assert=plain",
-        *arguments,
-    ]  # starts in half the time
+    # With plain assertions it starts in half the time.
+    command = [sys.executable, "-m", "pytest", "--assert=plain", *arguments]
     environment = os.environ | {"PYTEST_ADDOPTS": ""}
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 

@@ -15,8 +15,6 @@ from droplab import widgets
 
 BOOK = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 NAMES = [name for name in widgets.__all__ if name.islower() and name != "playground"]
-#: The first table is no file and has no gaps, so these menus have nothing to change.
-READING = ", ".join(f".droplab-control-{name} *" for name in ("sep", "decimal", "sheet", "missing"))
 FAULTS = ".jupyter-widgets-error-widget, mjx-merror, [data-mime-type$='stderr']"
 #: What a reader sees of the prose and the widgets, leaving out code and typeset formulas.
 PROSE = """() => [
@@ -51,13 +49,13 @@ def choose_another(menu):
         menu.page.keyboard.press(key, delay=200)
 
 
-def try_every_control(box):
-    for handle in box.locator(".noUi-handle").all():
+def try_each_kind_of_control(box):
+    """To a browser, all controls of a kind are alike. tests/widgets tries every one."""
+    for handle in box.locator(".noUi-handle").all()[-1:]:
         assert changes_picture(box, partial(lab.press_arrow, handle))
-    # The presets' buttons are all alike, and tests/widgets tries what each preset does.
     for button in box.locator(".droplab-shortcuts > button").all()[-2:]:
         assert changes_picture(box, partial(button.press, "Enter")), button.inner_text()
-    for menu in box.locator(f"select:visible:not({READING})").all():
+    for menu in box.locator("select:visible").all()[-1:]:
         assert changes_picture(box, partial(choose_another, menu))
 
 
@@ -81,11 +79,28 @@ def page(open_notebook):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_an_explorer_comes_alive_and_every_control_moves_it(page, name):
+def test_an_explorer_comes_alive_and_its_controls_move_it(page, name):
     lab.run_only(page, f"widgets.{name}()")
     box = page.locator(".droplab-explorer")
     expect(box.locator(".droplab-minder")).to_have_count(1, timeout=60_000)
-    try_every_control(box)
+    try_each_kind_of_control(box)
     assert box.evaluate("box => box.scrollWidth <= box.clientWidth + 1")
     assert box.locator("img").evaluate("i => i.title && i.naturalWidth >= 2 * i.width")
     assert_clean(page)
+
+
+def test_the_playgrounds_settings_reach_python_and_come_back(page):
+    source = """
+import ipywidgets
+toy, heard, button = widgets.playground(p=0.6), ipywidgets.Label(), ipywidgets.Button()
+toy.observe(lambda _: setattr(heard, "value", f"Python has {toy.p} {toy.start}"), ["p", "start"])
+button.on_click(lambda _: toy.set(alpha=3, average=True))
+display(heard, button, toy)
+"""
+    lab.run_only(page, source)
+    page.get_by_role("slider", name="keep probability").press("ArrowLeft")
+    page.get_by_role("button", name="Start at").press("ArrowUp")
+    page.locator(".widget-label", has_text="Python has 0.59 (0.0, 0.1)").wait_for()
+    page.locator(".widget-button").click()
+    page.get_by_text("step size 3 and correlation 0.5, the runs’ mean").wait_for()
+    expect(page.get_by_role("switch", name="Running average")).to_be_checked()

@@ -1,9 +1,8 @@
-"""The playground in Chromium: on its saved page, offline, and once in JupyterLab."""
+"""The playground in Chromium, on its saved page and offline."""
 
 import itertools
 import re
 
-import lab
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -74,6 +73,11 @@ def settings(page):
 def step(page):
     frames(page)
     return page.evaluate(f"{RUNS}.k")
+
+
+def take_steps(page, count):
+    click = "document.querySelector('[name=step]').click()"
+    page.evaluate(f"for (let k = 0; k < {count}; k++) {click}")
 
 
 def swipe(page, target, across, down):
@@ -245,7 +249,7 @@ def test_a_long_exposure_builds_up_the_islands_that_droplab_simulates(open_page)
 )
 def test_without_a_cloud_the_exposure_says_why_it_is_blank(open_page, address, reason):
     page = open_page(f"{address}&exposure=1")
-    page.evaluate("for (let k = 0; k < 100; k++) document.querySelector('[name=step]').click()")
+    take_steps(page, 100)
     page.get_by_role("button", name="Play").click()
     expect(page.locator(".dp-mask")).to_contain_text(reason)
     assert page.evaluate(f"{RUNS}.exposure") is None
@@ -260,6 +264,7 @@ def test_an_exposure_waits_for_slow_runs_and_takes_those_whose_variance_diverges
     assert error == pytest.approx(dl.limit(problem, 0.7, 0.02).mse.item(), 1e-3)
     page = open_page("alpha=1.7&exposure=1")
     expect(page.get_by_role("status")).to_contain_text("the variance diverges")
+    take_steps(page, 150)
     page.wait_for_function(f"{RUNS}.exposure?.seen > 10_000")
 
 
@@ -294,22 +299,3 @@ def test_it_follows_the_theme_even_when_paused(open_page):
     page.emulate_media(color_scheme="dark")
     page.wait_for_function(f"light => {picture} !== light", arg=light)
     expect(page.locator(".dp-theory")).to_have_css("background-color", "rgb(207, 224, 255)")
-
-
-def test_settings_reach_python_and_come_back(open_notebook):
-    source = """
-import ipywidgets
-from droplab import widgets
-toy, heard, button = widgets.playground(p=0.6), ipywidgets.Label(), ipywidgets.Button()
-toy.observe(lambda _: setattr(heard, "value", f"Python has {toy.p} {toy.start}"), ["p", "start"])
-button.on_click(lambda _: toy.set(alpha=3, average=True))
-display(heard, button, toy)
-"""
-    with open_notebook("playground.ipynb", source) as page:
-        lab.run_all(page)
-        page.get_by_role("slider", name="keep probability").press("ArrowLeft")
-        page.get_by_role("button", name="Start at").press("ArrowUp")
-        page.locator(".widget-label", has_text="Python has 0.59 (0.0, 0.1)").wait_for()
-        page.locator(".widget-button").click()
-        page.get_by_text("step size 3 and correlation 0.5, the runs’ mean").wait_for()
-        expect(page.get_by_role("switch", name="Running average")).to_be_checked()

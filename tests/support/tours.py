@@ -19,6 +19,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import droplab as dl
 from droplab import widgets
+from droplab.plots.plot import Plot
 from droplab.widgets.machinery.controls import values_of
 
 ODD_NAMES = [
@@ -113,7 +114,10 @@ def tour(name, design):
         explorer.set(**first | settings)  # harder than the button, which starts from fresh axes
         scenes.append(look(explorer, preset))
     # Painting the frame would be half of the time, and from here on only its geometry is judged.
-    with patch.object(FigureCanvasAgg, "draw", pictures.place_labels):
+    with (
+        patch.object(FigureCanvasAgg, "draw", pictures.place_labels),
+        patch.object(Plot, "jpeg", lambda plot: b""),
+    ):
         presets = explorer.presets.items() if design == "diabetes" else ()
         for preset, settings in [
             *presets,
