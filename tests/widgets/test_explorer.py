@@ -3,6 +3,7 @@
 import base64
 import gc
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -178,6 +179,13 @@ def test_saving_gives_vector_graphics_and_leaves_the_picture(explorer, tmp_path,
     for content in (offered, (tmp_path / f"slide.{kind}").read_bytes()):
         assert content.startswith(start) and b"<image" not in content
     np.testing.assert_array_equal(pixels(explorer), before)
+
+
+def test_a_replaced_figure_gives_its_memory_back_at_once():
+    explorer = widgets.neuron()
+    old = weakref.ref(explorer.figure)
+    explorer.reset()
+    assert old() is None
 
 
 def test_moves_leave_no_artists_behind(explorer):

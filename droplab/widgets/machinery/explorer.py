@@ -1,5 +1,6 @@
 """The one class behind every explorer: controls, a recipe for a dataset, and a plot of it."""
 
+import gc
 import inspect
 import io
 import re
@@ -173,7 +174,7 @@ class Explorer(w.VBox):
             dataset = self.recipe.run(inputs)
             asked = inspect.signature(self._plot_type).parameters
             view = {name: inputs[name] for name in asked if name in inputs}
-            if refit or view != self._view:
+            if afresh := refit or view != self._view:
                 self._plot = self._plot_type(dataset, **view)
             else:
                 self._plot.update(dataset)
@@ -183,6 +184,8 @@ class Explorer(w.VBox):
         self._list_code()
         with self._placing():
             self._place(settings)
+        if afresh:  # or old figures would pile up, to a quarter of Binder's memory
+            gc.collect()
 
     def _place(self, settings: Settings) -> None:
         """Put the controls at these settings."""
