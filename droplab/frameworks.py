@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from droplab.arguments import (
+    Array,
+    Integers,
     keep_probabilities,
     numbers,
     positive,
@@ -46,9 +48,9 @@ def to_framework(p: ArrayLike, alpha: ArrayLike, n: int) -> tuple[Any, Any]:
     return _plain(1 - keep), _plain(step_sizes(alpha) * _rows(n) * keep**2 / 2)
 
 
-def _rows(n: int) -> Any:
+def _rows(n: int) -> Integers:
     return whole_numbers("n", n, "the number of rows", least=1)
 
 
-def _plain(values: Any) -> Any:
+def _plain(values: Array) -> Array | float:
     return values if np.ndim(values) else float(values)

@@ -153,7 +153,7 @@ class Grid:
             smaller = "Keep fewer steps (steps=[0, 100, 10_000] keeps just those three)"
         require_memory(size, f"A result of {what}", f"{smaller}, or {remedy}.")
 
-    def label(self, variables: Mapping[str, Variable], **attrs: Any) -> xr.Dataset:
+    def label(self, variables: Mapping[str, Variable], **attrs: object) -> xr.Dataset:
         """Attach coordinates, long names and attributes to NumPy or Dask arrays."""
         data = {name: self._variable(*variable) for name, variable in variables.items()}
         used = {dim for variable in data.values() for dim in variable.dims}
@@ -187,9 +187,9 @@ class Grid:
         order = sorted(kept, key=lambda dim: _ORDER.get(dim, len(_ORDER)))
         return variable if order == list(kept) else variable.transpose(*order)
 
-    def _attributes(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    def _attributes(self, arguments: Mapping[str, object]) -> dict[str, object]:
         problem, optimizer, law = self.problem, self.optimizer, self.masks
-        attributes: dict[str, Any] = {"droplab_version": __version__}
+        attributes: dict[str, object] = {"droplab_version": __version__}
         attributes |= {"format_version": FORMAT_VERSION, "n": problem.n, "d": problem.d}
         attributes["observed"] = problem.y is not None
         if problem.y is None:
@@ -207,7 +207,7 @@ class Grid:
         return {name: _storable(value) for name, value in {**attributes, **arguments}.items()}
 
 
-def _storable(value: Any) -> Any:
+def _storable(value: object) -> object:
     """netCDF has no Boolean attributes, and reads an array of one number back as a scalar."""
     if isinstance(value, bool):
         return int(value)
@@ -219,11 +219,11 @@ def _feature_labels(dim: str, features: tuple[str, ...]) -> xr.IndexVariable:
     return xr.IndexVariable(dim, np.array(features, dtype=object))  # Zarr has no fixed-width text
 
 
-def _coordinate(name: str, values: Any) -> xr.Variable:
+def _coordinate(name: str, values: ArrayLike) -> xr.Variable:
     return xr.Variable((name,) * np.ndim(values), np.asarray(values))
 
 
-def _optimizer(optimizer: Any, scheme: str, n: int) -> SGD:
+def _optimizer(optimizer: object, scheme: str, n: int) -> SGD:
     check.choose("scheme", scheme, dict.fromkeys(SCHEMES))
     if optimizer is None:
         return PLAIN

@@ -146,7 +146,7 @@ def _eager_run(ensembles: list[Ensemble], chains: type[Chains], keep_masks: bool
     return arrays
 
 
-def _chunk_sizes(chunks: Any, grid: Grid) -> dict[str, int]:
+def _chunk_sizes(chunks: object, grid: Grid) -> dict[str, int]:
     sizes = {"p": grid.shape[0], "alpha": grid.shape[1], "seed": grid.shape[3]}
     sizes |= dict.fromkeys(SWEPT, 1)  # optimisers share no work, so each has its own chunks anyway
     if not isinstance(chunks, Mapping):

@@ -1,10 +1,8 @@
 """Turn random words into the rows and masks that a step sees. Seeds run along the last axis."""
 
 from math import ceil, prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from droplab.arguments import Integers
 from droplab.simulation.ensemble import Ensemble
@@ -22,12 +20,12 @@ class Masks:
     def purpose(ensemble: Ensemble) -> str:
         return "per-row masks" if ensemble.per_row else "shared masks"
 
-    def read(self, count: int, shape: tuple[int, ...]) -> NDArray[Any]:
+    def read(self, count: int, shape: tuple[int, ...]) -> np.ndarray:
         """The next `count` masks of this shape, as (count, p, *shape, seed)."""
         ensemble = self._ensemble
         words = self._stream.read(count * prod(shape)).reshape(count, 1, *shape, -1)
         p = ensemble.p.reshape(-1, *[1] * (words.ndim - 2))
-        masks: NDArray[Any]
+        masks: np.ndarray
         if ensemble.quantiles:
             masks = np.sqrt(p * (1 - p)) * ensemble.quantiles(words)
             masks += p

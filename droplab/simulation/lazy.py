@@ -2,13 +2,12 @@
 
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from dataclasses import replace
 from operator import itemgetter
 from types import FrameType
-from typing import Any
 
 import dask
 import dask.array as da
@@ -54,7 +53,7 @@ def _running_schedulers() -> set[FrameType]:
 
 def lazy_run(
     ensembles: Ensembles, engine: type[Chains], chunks: Mapping[str, int], keep_masks: bool
-) -> dict[str, Any]:
+) -> dict[str, da.Array]:
     """The arrays of `run`, `kept_masks` and `kept_rows`.
 
     Axes are p, a(lpha), o(ptimiser), k (step), s(eed), i (row) and j (feature).
@@ -70,9 +69,9 @@ def lazy_run(
     common = dask.delayed(bare, traverse=False), None
     sizes = {"k": len(first.steps), "i": first.rows_visited, "j": len(first.start)}
 
-    def array(function: Any, axes: str, *inputs: Any, dtype: Any = float) -> Any:
+    def array(function: Callable, axes: str, *inputs: object, dtype: type = float) -> da.Array:
         new_axes = {axis: size for axis, size in sizes.items() if axis in axes}
-        meta = np.empty((0,) * len(axes), dtype)
+        meta: np.ndarray = np.empty((0,) * len(axes), dtype)
         return da.blockwise(function, axes, *inputs, new_axes=new_axes, meta=meta)
 
     chains = array(_chains, "paos", *common, *cell, *p, *alpha, *seeds, engine, None, dtype=object)
@@ -95,7 +94,7 @@ class _Cells(tuple[Ensemble, ...]):
 
 def _chains(
     cells: Ensembles, cell: Integers, p: Array, alpha: Array, seeds: Integers, engine: type[Chains]
-) -> Any:
+) -> dict[str, Array]:
     chunk = replace(cells[cell.item()], p=p, alpha=alpha[..., 0], seeds=seeds)
     return run([chunk], engine, 1, _Watch())
 
@@ -105,9 +104,9 @@ def _target(cells: Ensembles, cell: Integers, p: Array, seeds: Integers) -> Arra
     return run([starts], NumpyChains, 1, _Watch())["target"]
 
 
-def _masks(cells: Ensembles, p: Array, seeds: Integers) -> Any:
+def _masks(cells: Ensembles, p: Array, seeds: Integers) -> np.ndarray:
     return kept_masks(replace(cells[0], p=p, seeds=seeds), _Watch())
 
 
-def _rows(cells: Ensembles, seeds: Integers) -> Any:
+def _rows(cells: Ensembles, seeds: Integers) -> Integers:
     return kept_rows(replace(cells[0], seeds=seeds), _Watch())

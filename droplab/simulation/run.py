@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import partial
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from droplab.arguments import Array, Integers
@@ -45,12 +43,12 @@ def run(
     return {"beta": beta, "target": target, "sq_error": sq_error}
 
 
-def kept_masks(ensemble: Ensemble, report: Report) -> NDArray[Any]:
+def kept_masks(ensemble: Ensemble, report: Report) -> np.ndarray:
     """The mask that made each kept iterate, as (p, step, seed, [row,] feature); ones at step 0."""
     shape = (len(ensemble.p), len(ensemble.steps), len(ensemble.seeds), *ensemble.mask_shape)
-    out: NDArray[Any] = np.ones(shape, ensemble.mask_dtype)
+    out: np.ndarray = np.ones(shape, ensemble.mask_dtype)
 
-    def reader(seeds: Integers) -> Callable[[int], NDArray[Any]]:
+    def reader(seeds: Integers) -> Callable[[int], np.ndarray]:
         return partial(Masks(ensemble, seeds).read, shape=ensemble.mask_shape)
 
     _draw_again(ensemble, reader, np.moveaxis(out, (1, 2), (0, -1)), report)
@@ -66,8 +64,8 @@ def kept_rows(ensemble: Ensemble, report: Report) -> Integers:
 
 def _draw_again(
     ensemble: Ensemble,
-    reader: Callable[[Integers], Callable[[int], NDArray[Any]]],
-    out: NDArray[Any],
+    reader: Callable[[Integers], Callable[[int], np.ndarray]],
+    out: np.ndarray,
     report: Report,
 ) -> None:
     """Fill `out`, which is (step, ..., seed), so that no engine has to keep what it draws."""
@@ -151,7 +149,7 @@ def _tiles(ensemble: Ensemble, width: int, threads: int) -> list[Tile]:
     return [slice(t[0], t[-1] + 1) if (np.diff(t) == 1).all() else t for t in tiles]
 
 
-def _bursts(steps: Integers, length: int, most_kept: int) -> Iterator[tuple[slice, NDArray[Any]]]:
+def _bursts(steps: Integers, length: int, most_kept: int) -> Iterator[tuple[slice, np.ndarray]]:
     """For each short run of steps: which of `steps` fall in it, and a flag for each step."""
     done, first = 0, int(steps[0] == 0)
     while first < len(steps):

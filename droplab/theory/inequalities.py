@@ -1,10 +1,10 @@
 """The inequalities of Clara, Langer and Schmidt-Hieber (2024), each beside the exact value."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
+from droplab.arguments import Array, Flags, Integers
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.iterate import Iterate
 from droplab.theory.long_run import LongRun
@@ -28,14 +28,14 @@ ROUNDING = 1e-13
 
 
 class Inequality(NamedTuple):
-    value: Any
-    bound: Any
-    applies: Any
-    size: Any  #: of the terms whose difference is `value`
+    value: Array
+    bound: Array | float
+    applies: Flags | bool
+    size: Array | np.floating | float  #: of the terms whose difference is `value`
     is_upper: bool = True
 
     @property
-    def holds(self) -> Any:
+    def holds(self) -> Flags:
         overshoot = self.value - self.bound if self.is_upper else self.bound - self.value
         return overshoot <= ROUNDING * (self.size + np.abs(self.bound))
 
@@ -59,11 +59,12 @@ def cross_moment(shared: Dynamics, left: Array) -> Array:
     return Iterate(shared.quadratic, zeros, (left * shared.first_error, left)).with_target
 
 
-def remainder(shared: Dynamics, alpha: Any, left: Array) -> Array:
+def remainder(shared: Dynamics, alpha: Array | float, left: Array) -> Array:
     """ρ_k = α² [N₀(C_k + C_kᵀ) + L(C_k)], which is droplab's closed form."""
     cross = cross_moment(shared, left)
-    _, *terms = paper_noise(shared.quadratic).terms(np.zeros_like(cross), cross + cross.mT, cross)
-    return alpha * alpha * sum(terms)
+    noise, zeros = paper_noise(shared.quadratic), np.zeros_like(cross)
+    _, entrywise, sandwich, lean = noise.terms(zeros, cross + cross.mT, cross)
+    return alpha * alpha * (entrywise + sandwich + lean)
 
 
 def inequalities(shared: Dynamics, alphas: Array, steps: Integers) -> dict[str, Inequality]:

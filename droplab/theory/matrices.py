@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -52,7 +51,7 @@ def tidy_covariance(A: Array) -> Array:
     return tidy
 
 
-def power(shrink: Array, k: Any) -> tuple[Array, Array]:
+def power(shrink: Array, k: Integers | float) -> tuple[Array, Array]:
     """(1 - shrink)^k and one minus that, both accurate where 1 - shrink would round to 1."""
     k = np.asarray(k, dtype=float)
     gentle = np.abs(shrink) < 0.5

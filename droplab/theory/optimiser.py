@@ -5,7 +5,7 @@ they are averaged. A step is state ← (I - shrink) state + gain × noise.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,10 +38,10 @@ class Optimiser:
         #: The part of the state that is reported, once it is divided by `count`.
         self.reported = self.size - 1 if average else 0
 
-    def count(self, steps: Any) -> Any:
+    def count(self, steps: Integers | int) -> Array:
         return np.maximum(steps, 1.0) if self.average else np.ones(np.shape(steps))
 
-    def filter(self, alpha: Any) -> Filter:
+    def filter(self, alpha: Array | float) -> Filter:
         """For one step size, or a stack of them."""
         size, m, alpha = 1 + bool(self.momentum), self.momentum, np.asarray(alpha)[..., None]
         shrink = np.empty((*alpha.shape[:-1], len(self.curvatures), size, size))
@@ -52,7 +52,7 @@ class Optimiser:
             shrink[..., 1, 1] = 1 - m
         return Filter(shrink, gain).averaged() if self.average else Filter(shrink, gain)
 
-    def scheduled(self, alpha: Any, last: int) -> Iterator[Filter]:
+    def scheduled(self, alpha: Array | float, last: int) -> Iterator[Filter]:
         """The filter of each step up to `last`."""
         still, full = self.filter(np.zeros_like(alpha)), self.filter(alpha)
         shrink, gain = full.shrink - still.shrink, full.gain - still.gain
@@ -105,7 +105,7 @@ class Optimiser:
         gaps = curvatures[:, None] - curvatures
         return (1 - m) * sums, ((1 - m) ** 2 * products - m * gaps**2) / (1 - m * m)
 
-    def roots(self, alpha: Any) -> Any:
+    def roots(self, alpha: Array | float) -> np.ndarray:
         """The two eigenvalues of each mode's step, as (2, …, mode); the larger comes first."""
         half = (1 + self.momentum - np.asarray(alpha)[..., None] * self.curvatures) / 2
         size, pivot = np.abs(half), np.sqrt(self.momentum)

@@ -7,8 +7,11 @@ does without is None, and Numba then compiles a kernel that leaves it out.
 
 from typing import Any
 
+import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
+from droplab.arguments import Array, Integers
 from droplab.simulation.compiled.lanes import (
     GENERATORS,
     SEEDS,
@@ -20,8 +23,11 @@ from droplab.simulation.compiled.lanes import (
     prefetch,
     store,
 )
-from droplab.streams import BLOCK
+from droplab.streams import BLOCK, Words
 
+Bits = NDArray[np.uint64]
+Index = tuple[int, ...]
+Lanes = Any  #: a vector, which exists only in compiled code
 GROUPS = BLOCK // SEEDS  #: in one block
 # Without _nrt=False, Numba counts references to arrays in the innermost loops.
 compiled = njit(nogil=True, cache=True, _nrt=False)  # type: ignore[call-overload]
@@ -29,7 +35,7 @@ inlined = njit(forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 @compiled
-def draw(states: Any, block: int, raw: Any, count: int) -> None:
+def draw(states: Bits, block: int, raw: Bits, count: int) -> None:
     """Put the next `count` words of each seed in `raw`, for four blocks: SFC64, as NumPy has it."""
     a, b = load(states, (0, block)), load(states, (1, block))
     c, counter = load(states, (2, block)), load(states, (3, block))
@@ -47,7 +53,9 @@ def draw(states: Any, block: int, raw: Any, count: int) -> None:
 
 
 @inlined
-def _dropped(value: Any, words: Any, at: Any, largest: Any, bias: Any, cell: int, last: Any) -> Any:
+def _dropped(
+    value: Lanes, words: Words, at: Index, largest: int, bias: Array | None, cell: int, last: bool
+) -> Lanes:
     """`value` times a mask entry. If there is a bias, the last feature's is `bias[cell]`."""
     if bias is not None and last:
         return value * bias[cell]
@@ -56,8 +64,8 @@ def _dropped(value: Any, words: Any, at: Any, largest: Any, bias: Any, cell: int
 
 @inlined
 def _update(
-    descent: Any, at: Any, rate: float, beta: Any, velocity: Any, momentum: float, decay: Any,
-    total: Any, kept: Any, slot: int,
+    descent: Lanes, at: Index, rate: float, beta: Array, velocity: Array | None, momentum: float,
+    decay: Array, total: Array, kept: Array, slot: int,
 ) -> None:  # fmt: skip
     """The optimiser's step for one feature, and its record."""
     value = load(beta, at)
@@ -75,10 +83,10 @@ def _update(
 
 @compiled
 def through_gram(
-    states: Any, raw: Any, words: Any, largest: Any, bias: Any,
-    alpha: Any, beta: Any, velocity: Any, momentum: float, decay: Any, total: Any,
-    multipliers: Any, slots: Any, kept: Any,
-    weights: Any, gram: Any, XtY: Any, drop_weights: bool,
+    states: Bits, raw: Bits, words: Words, largest: Words, bias: Array | None,
+    alpha: Array, beta: Array, velocity: Array | None, momentum: float, decay: Array, total: Array,
+    multipliers: Array, slots: Integers, kept: Array,
+    weights: Array, gram: Array, XtY: Array, drop_weights: bool,
 ) -> None:  # fmt: skip
     """Descend along D(XᵀY − XᵀX w), where w is Dβ with `drop_weights` and otherwise β."""
     groups, cells, d, _ = beta.shape
@@ -110,7 +118,9 @@ def through_gram(
 
 
 @inlined
-def _pick(X: Any, Y: Any, picked: Any, batches: Any, first: int, count: int, group: int) -> None:
+def _pick(
+    X: Bits, Y: Bits, picked: Bits, batches: Words, first: int, count: int, group: int
+) -> None:
     """Copy each seed's own rows of X, and of Y after them, into lanes, all as 64-bit words.
 
     Meanwhile fetch its next ones, since a long table does not stay in the cache.
@@ -134,7 +144,7 @@ def _pick(X: Any, Y: Any, picked: Any, batches: Any, first: int, count: int, gro
 
 
 @inlined
-def _transpose(X: Any, rows: Any, j: int, picked: Any, place: int, position: int) -> None:
+def _transpose(X: Bits, rows: Index, j: int, picked: Bits, place: int, position: int) -> None:
     """Four features of four rows, in registers: several times faster than entry by entry."""
     a, b = interleave(load(X, (rows[0], j)), load(X, (rows[2], j)))
     c, d = interleave(load(X, (rows[1], j)), load(X, (rows[3], j)))
@@ -145,10 +155,11 @@ def _transpose(X: Any, rows: Any, j: int, picked: Any, place: int, position: int
 
 @compiled
 def row_by_row(
-    states: Any, raw: Any, words: Any, largest: Any, bias: Any,
-    alpha: Any, beta: Any, velocity: Any, momentum: float, decay: Any, total: Any,
-    multipliers: Any, slots: Any, kept: Any,
-    descent: Any, dropped: Any, picked: Any, X: Any, Y: Any, per_row: bool, bits: Any, batches: Any,
+    states: Bits, raw: Bits, words: Words, largest: Words, bias: Array | None,
+    alpha: Array, beta: Array, velocity: Array | None, momentum: float, decay: Array, total: Array,
+    multipliers: Array, slots: Integers, kept: Array,
+    descent: Array, dropped: Array, picked: Array, X: Array, Y: Array, per_row: bool,
+    bits: tuple[Bits, Bits, Bits], batches: Words | None,
 ) -> None:  # fmt: skip
     """Descend along (n/b) Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ). `descent` is zero before and after.
 

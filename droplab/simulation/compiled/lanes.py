@@ -5,32 +5,40 @@ processor has, so nothing here is tied to one.
 """
 
 import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder as Builder
+from llvmlite.ir import Value
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.base import BaseContext as Target
+from numba.core.datamodel import DataModelManager
+from numba.core.typing.templates import Signature
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+Values = Sequence[Value]
+Typed = tuple[Signature, Callable]  #: what an intrinsic returns: its types, and what emits its code
 SEEDS = 32  #: lanes in a vector of floats or of 32-bit words
 GENERATORS = 4  #: lanes in a vector of 64-bit words
 intrinsic: Any = extending.intrinsic  # its annotations count a first argument that callers omit
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: types.Type) -> None:
         self.dtype, self.count = dtype, GENERATORS if dtype == types.uint64 else SEEDS
         super().__init__(f"Vector({dtype})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         entry = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(entry, vector.count))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
     """The address of `array[index]`, which are the first two arguments."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
@@ -40,7 +48,9 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(address, context.get_value_type(Vector(array_type.dtype)).as_pointer())
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+def _as_vector(
+    context: Target, builder: Builder, value: Value, kind: types.Type, vector: Vector
+) -> Value:
     if isinstance(kind, Vector):
         return value
     zeros = ir.Constant(context.get_value_type(vector), None)
@@ -50,10 +60,10 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
 
 
 @intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
+def load(typing: object, array: types.Array, index: types.BaseTuple) -> Typed:
     """The vector that starts at `array[index]`."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         address = _address(context, builder, signature, arguments)
         return builder.load(address, align=4, typ=context.get_value_type(signature.return_type))
 
@@ -61,20 +71,20 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+def store(typing: object, array: types.Array, index: types.BaseTuple, value: Vector) -> Typed:
     """Write a vector from `array[index]` on."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
     return types.none(array, index, value), emit
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
+def prefetch(typing: object, array: types.Array, index: types.BaseTuple) -> Typed:
     """Start to bring `array[index]` into the cache, without waiting for it."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> None:
         address = builder.bitcast(
             _address(context, builder, signature, arguments), cgutils.voidptr_t
         )
@@ -86,26 +96,26 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def full(typing: Any, number: Any) -> Any:
+def full(typing: object, number: types.Type) -> Typed:
     """The same number in every lane."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return _as_vector(context, builder, arguments[0], number, signature.return_type)
 
     return Vector(number)(number), emit
 
 
 @intrinsic
-def lane(typing: Any, vector: Any, position: Any) -> Any:
+def lane(typing: object, vector: Vector, position: types.Type) -> Typed:
     """One entry of a vector."""
     return vector.dtype(vector, position), lambda _, builder, __, a: builder.extract_element(*a)
 
 
 @intrinsic
-def interleave(typing: Any, first: Any, second: Any) -> Any:
+def interleave(typing: object, first: Vector, second: Vector) -> Typed:
     """Two vectors that hold the lanes of these two in turn."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         count = first.count
         turns = [lane + other for lane in range(count) for other in (0, count)]
         picks = map(ir.VectorType(cgutils.int32_t, count), (turns[:count], turns[count:]))
@@ -116,10 +126,10 @@ def interleave(typing: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def masked(typing: Any, value: Any, words: Any, largest: Any) -> Any:
+def masked(typing: object, value: Vector, words: Vector, largest: types.Type) -> Typed:
     """`value` in the lanes whose word is at most `largest`, and 0 in the others."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         limit = _as_vector(context, builder, arguments[2], largest, words)
         kept = builder.icmp_unsigned("<=", arguments[1], limit)
         return builder.select(kept, arguments[0], arguments[0].type(None))
@@ -127,15 +137,15 @@ def masked(typing: Any, value: Any, words: Any, largest: Any) -> Any:
     return value(value, words, largest), emit
 
 
-def _define(operation: Any, on_floats: str, on_words: str) -> None:
+def _define(operation: Callable, on_floats: str, on_words: str) -> None:
     """Let `operation` take a vector on its left, and a vector or a number on its right."""
 
     @type_callable(operation)
-    def result_type(context: Any) -> Any:
+    def result_type(context: Any) -> Callable:
         return lambda left, right: left if isinstance(left, Vector) else None
 
     @lower_builtin(operation, Vector, types.Any)
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         left, right = signature.args
         other = _as_vector(context, builder, arguments[1], right, left)
         if left.dtype == types.float64:  # "contract" allows fused multiply-adds
