@@ -82,9 +82,8 @@ class Problem:
                 f"{'intercept' if kind else 'groups'} needs an observed y. The model Y = Xβ + σε "
                 "has no intercept, and its rows are independent, so leave it out."
             )
-        columns = matching.from_polars(
-            X
-        )  # polars has no row labels, so X itself is asked for those
+        # Polars has no row labels, so X itself is asked for those.
+        columns = matching.from_polars(X)
         design, features = _design(columns)
         response = None if y is None else matching.response_of("y", y, X, len(design))
         labels = None if groups is None else matching.group_labels(groups, X, len(design))
