@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.legend import Legend
@@ -117,6 +117,11 @@ class BookFigure(Figure):
             text.remove()
             self.canvas.draw()  # saving a PNG leaves the canvas at the page's size
             self.canvas.restore_region(pixels)
+
+    def release(self) -> None:
+        """Give the pixels' memory back now. Python would let a dozen old figures pile up first."""
+        RendererAgg.__init__(self.canvas.get_renderer(), 1, 1, self.dpi)  # every text holds it
+        FigureCanvasAgg(self)
 
     def pixels(self) -> Image.Image:
         """What the canvas holds now, without a copy."""

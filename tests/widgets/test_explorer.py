@@ -3,7 +3,6 @@
 import base64
 import gc
 import re
-import weakref
 
 import numpy as np
 import pytest
@@ -181,11 +180,15 @@ def test_saving_gives_vector_graphics_and_leaves_the_picture(explorer, tmp_path,
     np.testing.assert_array_equal(pixels(explorer), before)
 
 
-def test_a_replaced_figure_gives_its_memory_back_at_once():
+def test_a_replaced_figure_gives_its_pixels_back_and_can_still_be_drawn():
     explorer = widgets.neuron()
-    old = weakref.ref(explorer.figure)
+    old, renderer = explorer.figure, explorer.figure.canvas.get_renderer()
+    old.canvas.draw()
+    before = np.array(old.pixels())
     explorer.reset()
-    assert old() is None
+    assert renderer.buffer_rgba().nbytes == 4
+    old.canvas.draw()
+    np.testing.assert_array_equal(old.pixels(), before)
 
 
 def test_moves_leave_no_artists_behind(explorer):

@@ -1,6 +1,5 @@
 """The one class behind every explorer: controls, a recipe for a dataset, and a plot of it."""
 
-import gc
 import inspect
 import io
 import re
@@ -47,6 +46,7 @@ class Explorer(w.VBox):
     settings: Settings  #: the value of each control
     controls: dict[str, w.ValueWidget]  #: each control's widget
     presets: Presets  #: settings by name, on top of the first ones
+    _plot: Plot
 
     def __init__(
         self,
@@ -174,8 +174,8 @@ class Explorer(w.VBox):
             dataset = self.recipe.run(inputs)
             asked = inspect.signature(self._plot_type).parameters
             view = {name: inputs[name] for name in asked if name in inputs}
-            if afresh := refit or view != self._view:
-                self._plot = self._plot_type(dataset, **view)
+            if refit or view != self._view:
+                self._replace(self._plot_type(dataset, **view))
             else:
                 self._plot.update(dataset)
         self.dataset, self.settings, self._view = dataset, settings, view
@@ -184,8 +184,11 @@ class Explorer(w.VBox):
         self._list_code()
         with self._placing():
             self._place(settings)
-        if afresh:  # or old figures would pile up, to a quarter of Binder's memory
-            gc.collect()
+
+    def _replace(self, plot: Plot) -> None:
+        if hasattr(self, "_plot"):
+            self._plot.figure.release()
+        self._plot = plot
 
     def _place(self, settings: Settings) -> None:
         """Put the controls at these settings."""
