@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_info
 
 from droplab.arguments import Array, Integers
 from droplab.simulation.ensemble import Chains, Ensemble
@@ -18,7 +19,8 @@ WORDS_AT_ONCE = 2**20
 class NumpyChains(Chains):
     name = "numpy"
     kept_at_once = IN_CACHE
-    threads = min(os.cpu_count() or 1, 4)  # more would only queue for the interpreter's lock
+    # More would only queue for the interpreter's lock. Whoever limits BLAS has few cores to spare.
+    threads = min(4, os.cpu_count() or 1, *(pool["num_threads"] for pool in threadpool_info()))
     work_per_thread = 2**18
 
     @staticmethod

@@ -101,6 +101,7 @@ def test_an_interrupt_ends_an_endless_run_and_its_threads(monkeypatch, request, 
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(NumpyChains, "work_per_thread", 1)
+    monkeypatch.setattr(NumpyChains, "threads", 2)
 
     def interrupt(self, amount):
         signal.raise_signal(signal.SIGINT)

@@ -4,6 +4,7 @@ import gc
 import io
 import re
 from itertools import islice
+from unittest.mock import Mock
 
 import ipywidgets as w
 import numpy as np
@@ -31,6 +32,8 @@ def csv(table, **options):
 
 class Undrawn(advice_explorer.Advice):
     """Drawing is most of an explorer's time, so only the tests of the picture pay for it."""
+
+    figure = Mock()
 
     def __init__(self, data):
         self.update(data)
