@@ -27,32 +27,29 @@ def from_polars(value: Any) -> Any:
     return pd.Series(value.to_numpy(), name=value.name or None)
 
 
-def coefficients(name: str, value: ArrayLike | None, features: tuple[str, ...]) -> Array:
-    """One finite number for each feature; zeros for None."""
+def coefficients(name: str, value: Any, features: tuple[str, ...]) -> Array:
+    """One finite number per feature; zeros for None. Labelled input is matched by name."""
     if value is None:
         return np.zeros(len(features))
-    value = from_polars(value)
-    vector = np.atleast_1d(numbers(name, _in_feature_order(name, value, features)).squeeze())
+    vector = np.atleast_1d(np.squeeze(_by_name(name, value, features, rows=False)))
     if vector.shape != (len(features),):
         raise ValueError(
             f"{name} has shape {vector.shape}; it needs one number for each of the "
             f"{len(features)} features."
         )
-    if not (finite := np.isfinite(vector)).all():
-        j = finite.argmin()
-        raise ValueError(f"{name} is {vector[j]} for {features[j]!r}; it must be finite.")
-    return vector
+    return _finite(name, vector, features)
 
 
-def rows_of(name: str, value: ArrayLike, features: tuple[str, ...]) -> Array:
+def rows_of(name: str, value: Any, features: tuple[str, ...]) -> Array:
     """Finite rows, of shape (m, d). The features are picked from labelled columns by name.
 
     >>> rows_of("X_new", pd.DataFrame({"b": [1, 2], "a": [3, 4]}), ("a", "b")).tolist()
     [[3.0, 1.0], [4.0, 2.0]]
     """
-    d = len(features)
-    table = _in_feature_order(name, from_polars(value), features, names_needed=False)
-    array = numbers(name, table)
+    value, d = from_polars(value), len(features)
+    if isinstance(value, pd.DataFrame) and set(features) <= set(map(str, value.columns)):
+        value = value.rename(columns=str)[list(features)]
+    array = _by_name(name, value, features, rows=True)
     if array.ndim < 2:  # one row, or the only feature's column
         array = array.reshape((-1, 1) if d == 1 else (1, -1))
     if array.ndim != 2 or array.shape[1] != d or not len(array):
@@ -60,33 +57,45 @@ def rows_of(name: str, value: ArrayLike, features: tuple[str, ...]) -> Array:
             f"{name} has shape {array.shape}; it needs one or more rows, with a column for each "
             f"of the {d} features."
         )
-    require_finite(name, array, features, table)
-    return array
+    return _finite(name, array, features)
 
 
-def _in_feature_order(
-    name: str, value: Any, features: tuple[str, ...], names_needed: bool = True
-) -> ArrayLike:
-    """With the features along its last axis. Unnamed ones may do without `names_needed`."""
-    if hasattr(value, "to_pandas") and hasattr(value, "ndim") and value.squeeze().ndim in (1, 2):
-        value = value.squeeze().to_pandas()  # a DataArray
-    if not isinstance(value, Labelled):
-        return value
-    for table in (value, value.T):
-        names = list(map(str, table.axes[-1]))
-        if set(features) <= set(names):
-            return table.set_axis(names, axis=table.ndim - 1)[list(features)]
-    is_column = value.shape[1:] == (1,) and len(features) > 1
-    labels = value.index if is_column else value.axes[-1]
+def _by_name(name: str, value: Any, features: tuple[str, ...], rows: bool) -> Array:
+    """The numbers; if they are labelled, with the features in order along the last axis."""
+    array = numbers(name, value := from_polars(value))
+    if isinstance(value, Labelled):
+        axes = [*value.axes]
+    elif hasattr(value, "dims"):  # a DataArray
+        axes = [value.indexes.get(dim) for dim in value.dims]
+    else:
+        return array
+    for axis, labels in reversed(list(enumerate(axes))):
+        if labels is not None and sorted(names := list(map(str, labels))) == sorted(features):
+            return np.moveaxis(array, axis, -1)[..., pd.Index(names).get_indexer(features)]
+    # No axis holds the features' names, so the one that stands for them must hold no others.
+    fitting = [labels for labels, size in zip(axes, array.shape, strict=True) if size > 1]
+    labels = (axes if rows else fitting or axes)[-1] if axes else None
+    if labels is None or isinstance(labels, pd.RangeIndex):
+        return array
     names = list(map(str, labels))
-    are_rows = value.ndim == len(features) == 1
-    no_names = features == unnamed(len(features)) and not set(names) & set(features)
-    if isinstance(labels, pd.RangeIndex) or (not names_needed and (are_rows or no_names)):
-        return value
+    if rows and (array.ndim == len(features) == 1 or _nothing_to_match(names, features)):
+        return array
     raise ValueError(
         f"{name} is labelled {names!r:.300}, but the features are {list(features)!r:.300}. "
         "Use the same names, or pass a plain array."
     )
+
+
+def _nothing_to_match(names: list[str], features: tuple[str, ...]) -> bool:
+    return features == unnamed(len(features)) and not set(names) & set(features)
+
+
+def _finite(name: str, values: Array, features: tuple[str, ...]) -> Array:
+    if not np.isfinite(values).all():
+        *row, column = np.argwhere(~np.isfinite(values))[0]
+        where = f"{features[column]!r} in row {row[0]}" if row else repr(features[column])
+        raise ValueError(f"{name} is {values[(*row, column)]} for {where}; it must be finite.")
+    return values
 
 
 def response_of(name: str, y: ArrayLike, X: object, n: int) -> Array:

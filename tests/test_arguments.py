@@ -35,6 +35,7 @@ def test_a_labelled_start_is_matched_by_name(start):
     [
         (SHUFFLED.rename({"a": "z"}).to_frame().T, r"labelled \['c', 'z', 'b'\]"),
         (SHUFFLED.rename({"a": "z"}).to_frame(), r"labelled \['c', 'z', 'b'\]"),
+        (pd.concat([SHUFFLED, pd.Series({"const": 9.0})]), "is labelled"),
         (ROWS, r"shape \(2, 3\)"),
         (xr.Dataset({"ols": LABELLED, "beta_tilde": LABELLED}), r"start=dataset\.beta_tilde"),
     ],
@@ -61,7 +62,7 @@ def test_rows_are_taken_in_order_when_one_side_has_no_names():
         (ROWS.rename(columns={"a": "z"}), "is labelled"),
         (np.ones((2, 4)), r"shape \(2, 4\)"),
         (np.ones((0, 3)), r"shape \(0, 3\)"),
-        (ROWS.replace(20, np.nan), "NaN in column 'b', first in row 3"),
+        (ROWS.replace(20, np.nan), "nan for 'b' in row 1"),
     ],
 )
 def test_rows_that_do_not_fit_are_explained(rows, message):
