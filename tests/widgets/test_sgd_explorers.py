@@ -164,3 +164,11 @@ def test_the_contests_curves_agree_with_its_floors():
     data = widgets.contest().dataset
     np.testing.assert_allclose(data.mse[:, -1], data.floor)
     np.testing.assert_allclose(data.floors.sel(batches=data.batch), data.floor)
+
+
+@pytest.mark.parametrize("name", ["minibatches", "contest"])
+def test_the_dataset_names_the_regime(name):
+    explorer = getattr(widgets, name)()
+    assert (explorer.dataset.regime == "converges").all()
+    explorer.set(alpha=100)
+    assert (explorer.dataset.regime == "mean_diverges").all()

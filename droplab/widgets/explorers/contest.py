@@ -13,7 +13,7 @@ from droplab.plots.outcome import ROUNDING, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow, plain_ticks
-from droplab.widgets.explorers.minibatches import batch_scales
+from droplab.widgets.explorers.minibatches import batch_scales, thresholds
 from droplab.widgets.machinery.controls import Presets, Setting, checked, values_of
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.stacking import stack
@@ -94,10 +94,14 @@ def both_methods(
     for keep, factor, sgd in rivals(p, batch, decay):
         exact = dl.moments(problem, keep, factor * alpha, steps, scheme="per_row", optimizer=sgd)
         limit = dl.limit(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
-        edges = dl.stability(problem, keep, scheme="per_row", optimizer=sgd)
-        found = {"mse": exact.excess_error.variable, "floor": limit.excess_error.variable}
+        edges = thresholds(problem, keep, factor * alpha, "per_row", sgd)
+        found = {
+            "mse": exact.excess_error.variable,
+            "floor": limit.excess_error.variable,
+            "regime": xr.Variable((), edges["regime"]),
+        }
         for name in ("alpha_critical", "alpha_mean"):  # on the scale of dropout's step size
-            found[name] = edges[name].variable / factor
+            found[name] = xr.Variable((), edges[name]) / factor
         methods.append(found)
     coords = {"p": p, "alpha": alpha, "batch": batch, "step": steps}
     return xr.Dataset(

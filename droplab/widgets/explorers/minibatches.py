@@ -15,7 +15,6 @@ from droplab.plots.view import follow
 from droplab.widgets.machinery.controls import Presets, Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import KEEP, Scales, round_numbers, rounded
-from droplab.widgets.machinery.stacking import variables
 
 
 def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -98,12 +97,27 @@ def runs_on_batches(
     sgd = dl.SGD(batch, momentum)
     exact = dl.moments(problem, p, alpha, steps, scheme=scheme, optimizer=sgd)
     limit = dl.limit(problem, p, alpha, scheme=scheme, optimizer=sgd)
-    edges = dl.stability(problem, p, scheme=scheme, optimizer=sgd)
-    results = {"floor": limit.mse, "mask_floor": np.trace(limit.mask_cov), **variables(edges)}
+    results = {
+        "floor": limit.mse,
+        "mask_floor": np.trace(limit.mask_cov),
+        **thresholds(problem, p, alpha, scheme, sgd),
+    }
     if batch * problem.d <= 5000:  # beyond that, the slider would wait for the runs
         run = dl.simulate(problem, p, alpha, steps, 4, scheme=scheme, optimizer=sgd)
         results["sq_error"] = run.sq_error
     return exact.assign({**results, **limits})
+
+
+def thresholds(
+    problem: dl.Problem, p: float, alpha: float, scheme: str, sgd: dl.SGD
+) -> dict[str, float | str]:
+    """The two limits and which of them `alpha` has passed, without the slow search for rates."""
+    edges = dl.stability(problem, p, scheme=scheme, optimizer=sgd)
+    critical, mean = edges.alpha_critical.item(), edges.alpha_mean.item()
+    regime = "variance_diverges" if alpha >= critical else "converges"
+    if alpha >= mean:
+        regime = "mean_diverges"
+    return {"alpha_critical": critical, "alpha_mean": mean, "regime": regime}
 
 
 class Limits(Outcome):
