@@ -40,6 +40,10 @@ class Outcome(Values):
     alpha_mean: Array
     floor: Array  #: the `mse` of `limit`
 
+    def may_lack(self, name: str) -> bool:
+        """No explorer computes all of the above. What a subclass adds must be there."""
+        return name in Outcome.__annotations__
+
     @property
     def k(self) -> int:
         """The place of `now` among the steps."""
@@ -92,10 +96,8 @@ class Outcome(Values):
 
     def contrast(self, *names: str) -> str:
         """How two ways to train end; nothing, if each has a floor."""
-        failures, floors = (
-            (self.failure(0), self.failure(1)),
-            (self.has_floor(0), self.has_floor(1)),
-        )
+        failures = self.failure(0), self.failure(1)
+        floors = self.has_floor(0), self.has_floor(1)
         if all(failures):
             alike = failures[0] == failures[1]
             return f"For both, {failures[0]}" if alike else "Neither converges here"

@@ -6,7 +6,7 @@ import xarray as xr
 
 
 class Values:
-    """The variables, coordinates and attributes that a subclass declares and the dataset has.
+    """The variables, coordinates and attributes that a subclass declares, and no others.
 
     They are plain arrays and numbers, which are far quicker to reach than a dataset's.
 
@@ -22,3 +22,8 @@ class Values:
                 setattr(self, name, data.variables[name].values[()])
             elif name in data.attrs:
                 setattr(self, name, data.attrs[name])
+            elif not self.may_lack(name):
+                raise KeyError(f"{type(self).__name__} declares {name!r}, which the dataset lacks.")
+
+    def may_lack(self, name: str) -> bool:
+        return False

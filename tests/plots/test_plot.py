@@ -136,3 +136,5 @@ def test_a_shortened_name_keeps_the_part_that_differs():
 
 def test_a_plot_gets_what_it_declares_and_nothing_else():
     assert not hasattr(Level(level_at(1.0).assign(width=2)), "width")
+    with pytest.raises(KeyError, match="Level declares 'height'"):
+        Level(level_at(1.0).drop_vars("height"))
