@@ -47,13 +47,20 @@ def over_grid(
                 stacks = {name: np.empty(shape + a.shape, a.dtype) for name, a in arrays.items()}
             for name, array in arrays.items():
                 stacks[name][row, cell] = array
-    # A variable keeps as much of the optimiser's axis as it depends on.
-    cells = {"optimizer": slice(None), "weight_decay": slice(len(grid.decays))}
     variables = {
-        name: (dims, stacks[name][:, cells.get(dims.split()[:2][-1], 0)], long_name)
+        name: (dims, stacks[name][:, _optimisers_along(dims, grid)], long_name)
         for name, (dims, _, long_name) in found.items()
     }
-    return grid.label(variables, **attrs, **{} if start is None else {"start": start})
+    if start is not None:
+        attrs["start"] = start
+    return grid.label(variables, **attrs)
+
+
+def _optimisers_along(dims: str, grid: Grid) -> slice | int:
+    """As much of the optimiser's axis as a variable with these dimensions depends on."""
+    if "optimizer" in dims:
+        return slice(None)
+    return slice(len(grid.decays)) if "weight_decay" in dims else 0
 
 
 def require_workspace(grid: Grid, beside: int = 0) -> None:

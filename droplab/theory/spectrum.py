@@ -34,7 +34,8 @@ def left_singular(matrix: Array) -> tuple[Array, Array]:
 
 def _jacobi(tall: Array, pivot_rows: bool) -> tuple[Array, Array]:
     """The singular values and the right vectors, which are the ones built from its rotations."""
-    singular, _, vectors, scale, _, failure = dgejsv(tall, 2, jobu=3, jobv=0, jobp=int(pivot_rows))
+    jobp = int(pivot_rows)
+    singular, _, vectors, scale, _, failure = dgejsv(tall, joba=2, jobu=3, jobv=0, jobp=jobp)
     if failure:
         raise RuntimeError("The singular values of X did not converge; standardise its columns.")
     return singular * scale[0] / scale[1], vectors

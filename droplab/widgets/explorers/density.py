@@ -160,8 +160,8 @@ class Density(FeaturePlot[Exposure]):
     legend_columns = (1, 1)
 
     def frame(self, v: Exposure, *axes: Panel) -> None:
-        plane, tail = axes
         super().frame(v, *axes)
+        tail = axes[1]
         tail.set(xscale="log", yscale="log")
         tail.set_ylim(3e-6, 2)
         plain_ticks(tail.yaxis)
