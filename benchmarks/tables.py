@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import droplab as dl
-from droplab.progress import reporting
+from droplab.plumbing.progress import reporting
 
 ROWS, COLUMNS = 10**6, 50
 

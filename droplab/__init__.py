@@ -1,13 +1,13 @@
 """Dropout in linear regression: simulations and exact theory as labelled xarray datasets."""
 
 from droplab import examples
+from droplab.advice.advise import advise
+from droplab.advice.cross_validation import cross_validate
 from droplab.enumeration import mask_average
 from droplab.frameworks import from_framework, to_framework
 from droplab.problem import Problem
-from droplab.results.advice import advise
 from droplab.results.asymptotic import limit, stability
 from droplab.results.comparison import compare
-from droplab.results.cross_validation import cross_validate
 from droplab.results.estimators import estimators
 from droplab.results.operator import SecondMomentMap
 from droplab.results.simulated import simulate

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from droplab.arguments import Array, keep_probabilities, one_number, whole_numbers
-from droplab.progress import Progress
+from droplab.plumbing.arguments import Array, keep_probabilities, one_number, whole_numbers
+from droplab.plumbing.progress import Progress
 
 MOST_FEATURES = 20
 

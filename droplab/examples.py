@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from droplab.arguments import Array, flag, one_number, whole_numbers
-from droplab.memory import require_memory
+from droplab.plumbing.arguments import Array, flag, one_number, whole_numbers
+from droplab.plumbing.memory import require_memory
+from droplab.plumbing.streams import noise
 from droplab.problem import Problem
-from droplab.streams import noise
 
 
 def two_features(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from droplab.arguments import (
+from droplab.plumbing.arguments import (
     Array,
     Integers,
     keep_probabilities,

@@ -9,11 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from droplab import matching
-from droplab.arguments import Array, Integers, choose, flag, numbers, one_number
-from droplab.centring import centre, epsilons, intercept_kind, is_constant, rescale, rounding_error
-from droplab.memory import require_memory
-from droplab.progress import track
+from droplab.plumbing import matching
+from droplab.plumbing.arguments import Array, Integers, choose, flag, numbers, one_number
+from droplab.plumbing.centring import (
+    centre,
+    epsilons,
+    intercept_kind,
+    is_constant,
+    rescale,
+    rounding_error,
+)
+from droplab.plumbing.memory import require_memory
+from droplab.plumbing.progress import track
 
 if TYPE_CHECKING:
     from droplab.tables.frames import Source

@@ -8,9 +8,18 @@ from typing import Any, Never
 import numpy as np
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, Integers, axis, choose, flag, numbers, require, whole_numbers
-from droplab.memory import require_memory
-from droplab.progress import track
+from droplab.plumbing.arguments import (
+    Array,
+    Integers,
+    axis,
+    choose,
+    flag,
+    numbers,
+    require,
+    whole_numbers,
+)
+from droplab.plumbing.memory import require_memory
+from droplab.plumbing.progress import track
 
 SCHEMES = ("shared", "per_row", "simplified")
 SAMPLINGS = ("subset", "replace", "epochs")

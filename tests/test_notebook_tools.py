@@ -24,7 +24,7 @@ slider.observe(lambda change: 1 / change.new, "value")
 Explorer([slider])
 """
 PROGRESS_BAR = """
-from droplab import progress
+from droplab.plumbing import progress
 progress.DELAY_SECONDS = -1
 print(sum(progress.track(range(4), "adding")))
 """

@@ -10,9 +10,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array
 from droplab.plots.fonts import find_fonts
 from droplab.plots.style import INK, Panel
+from droplab.plumbing.arguments import Array
 
 LANDMARK = "landmark"  #: the `gid` of points that each get an arrowhead when out of view
 _VIEW = Bbox.unit().padded(1e-6)

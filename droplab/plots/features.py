@@ -4,11 +4,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array
 from droplab.plots.names import shorten
 from droplab.plots.plot import Plot, V
 from droplab.plots.style import Panel
 from droplab.plots.view import follow, follow_equally
+from droplab.plumbing.arguments import Array
 
 
 class FeaturePlot(Plot[V]):

@@ -7,8 +7,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from droplab.arguments import Array
 from droplab.plots.style import DENSITY, Panel
+from droplab.plumbing.arguments import Array
 
 _NIGHT = ["#050818", "#1D2A75", "#1F66C1", "#2BA9E3", "#7FE3EC", "#FFFDF0"]
 _PALETTE = LinearSegmentedColormap.from_list("glow", _NIGHT)(np.arange(256), bytes=True)

@@ -10,12 +10,12 @@ from matplotlib.patches import Polygon
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, Integers
 from droplab.plots.edges import LANDMARK
 from droplab.plots.fonts import find_fonts
 from droplab.plots.outcome import Outcome
 from droplab.plots.style import COLORS, INK, Panel
 from droplab.plots.view import HUGE, follow, span
+from droplab.plumbing.arguments import Array, Integers
 
 #: In standard deviations: an ellipse of this radius holds 95% of a normal cloud.
 RADIUS = 2.45

@@ -5,9 +5,9 @@ Where a dataset compares several ways to train, `row` picks one.
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
 from droplab.frameworks import to_framework
 from droplab.plots.values import Values
+from droplab.plumbing.arguments import Array, Integers
 
 MEAN = "the mean diverges"
 VARIANCE = "the variance diverges"

@@ -10,10 +10,10 @@ from matplotlib.gridspec import GridSpec
 from matplotlib.layout_engine import LayoutEngine
 from matplotlib.transforms import Bbox, offset_copy
 
-from droplab.arguments import Array
 from droplab.plots.edges import flag
 from droplab.plots.style import Panel, figure
 from droplab.plots.values import Values
+from droplab.plumbing.arguments import Array
 
 V = TypeVar("V", bound=Values)
 _SPARE = 12  # pixels of the padding around a panel that longer labels may take

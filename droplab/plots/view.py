@@ -8,8 +8,8 @@ from matplotlib.axis import XAxis, YAxis
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array
 from droplab.plots.style import Panel
+from droplab.plumbing.arguments import Array
 
 HUGE = 1e150  #: marks are cut off here, which stands for infinity
 _MARGIN = 0.07

@@ -4,8 +4,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, flag
-from droplab.matching import coefficients
+from droplab.plumbing.arguments import Array, flag
+from droplab.plumbing.matching import coefficients
 from droplab.problem import Problem
 from droplab.results.grid import UNUSED, Grid
 from droplab.results.theory_grid import Found, over_grid, require_constant_step, warn_if_not_unique

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import warn
+from droplab.plumbing.arguments import warn
 from droplab.training import SWEPT
 
 SURPRISING = 4  #: standard deviations

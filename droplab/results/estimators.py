@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from droplab.plumbing.progress import reporting, track
 from droplab.problem import Problem
-from droplab.progress import reporting, track
 from droplab.results.grid import Grid
 from droplab.results.theory_grid import warn_if_not_unique
 from droplab.theory.design import Design

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab import arguments as check
-from droplab.arguments import Array, Integers
-from droplab.memory import require_memory
+from droplab.plumbing import arguments as check
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.memory import require_memory
 from droplab.problem import Problem
 from droplab.training import PLAIN, SCHEMES, SGD, SWEPT, MaskLaw, Training
 from droplab.version import __version__

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, numbers, one_number, whole_numbers
-from droplab.matching import coefficients
+from droplab.plumbing.arguments import Array, numbers, one_number, whole_numbers
+from droplab.plumbing.matching import coefficients
 from droplab.problem import Problem
 from droplab.results.grid import Grid
 from droplab.results.theory_grid import require_no_bias, warn_if_not_unique

@@ -9,17 +9,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, choose, flag, one_number, whole_numbers
-from droplab.matching import coefficients
+from droplab.plumbing.arguments import Array, choose, flag, one_number, whole_numbers
+from droplab.plumbing.matching import coefficients
+from droplab.plumbing.progress import Progress, reporting
+from droplab.plumbing.streams import BLOCK
 from droplab.problem import Problem
-from droplab.progress import Progress, reporting
 from droplab.results.grid import Grid
 from droplab.simulation.engines import ENGINES, choose_engine
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.quantiles import Quantiles
 from droplab.simulation.regression import Regression
 from droplab.simulation.run import kept_masks, kept_rows, run
-from droplab.streams import BLOCK
 from droplab.training import SGD, SWEPT
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
+from droplab.plumbing.progress import track
 from droplab.problem import Problem
-from droplab.progress import track
 from droplab.results.grid import Grid
 from droplab.results.simulated import ensembles_of
 from droplab.results.theory_grid import Found, over_grid, require_constant_step

@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
+from droplab.plumbing.progress import reporting, track
 from droplab.problem import Problem
-from droplab.progress import reporting, track
 from droplab.results.grid import Grid, Variable
 from droplab.theory.design import Design
 from droplab.theory.dynamics import Dynamics

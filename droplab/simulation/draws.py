@@ -4,10 +4,10 @@ from math import ceil, prod
 
 import numpy as np
 
-from droplab.arguments import Integers
+from droplab.plumbing.arguments import Integers
+from droplab.plumbing.streams import Stream, Words, below, largest_kept
 from droplab.simulation.ensemble import Ensemble
 from droplab.simulation.regression import Rows
-from droplab.streams import Stream, Words, below, largest_kept
 
 
 class Masks:

@@ -6,10 +6,10 @@ from importlib import import_module
 
 import numpy as np
 
-from droplab.arguments import warn
+from droplab.plumbing.arguments import warn
+from droplab.plumbing.streams import BLOCK
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.numpy_engine import NumpyChains
-from droplab.streams import BLOCK
 
 ENGINES = {name: name for name in ("auto", "numpy", "numba")}
 COMPILE_SECONDS = 2.0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.simulation.quantiles import Quantiles
 from droplab.simulation.regression import Regression, Sample
 from droplab.training import Training

@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Ensemble
 from droplab.simulation.regression import Rows, Sample

@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 from dask.local import get_async
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.numpy_engine import NumpyChains
 from droplab.simulation.run import kept_masks, kept_rows, run

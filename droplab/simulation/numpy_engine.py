@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_info
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.gradients import Gradients
 from droplab.simulation.regression import Sample

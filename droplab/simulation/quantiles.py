@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from droplab.arguments import Array
-from droplab.streams import Words, uniforms
+from droplab.plumbing.arguments import Array
+from droplab.plumbing.streams import Words, uniforms
 from droplab.training import MaskLaw
 
 CELLS = 2**16  #: a word's high half picks a cell of the table, and its low half a place in it

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.rank import is_computable, is_determined
+from droplab.plumbing.streams import noise
 from droplab.problem import Problem
-from droplab.rank import is_computable, is_determined
-from droplab.streams import noise
 
 Rows = NDArray[np.int32]  #: row numbers
 

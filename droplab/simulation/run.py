@@ -8,11 +8,11 @@ from itertools import chain, islice
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.streams import BLOCK
 from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.regression import Sample
-from droplab.streams import BLOCK
 
 Tile = slice | Integers  #: positions in `ensemble.seeds`
 Report = Callable[[int], None]  #: hears of the steps in each burst, summed over seeds; it may raise

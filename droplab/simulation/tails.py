@@ -11,12 +11,12 @@ from functools import cache
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.streams import BLOCK, Stream, uniforms
 from droplab.simulation.ensemble import Ensemble
 from droplab.simulation.gradients import Gradients
 from droplab.simulation.regression import Sample
 from droplab.simulation.updates import Iterates
-from droplab.streams import BLOCK, Stream, uniforms
 
 ORDERS = (0.0, *np.geomspace(0.02, 8, 63))  #: the index is interpolated between two of these
 ROUNDING = 1e-13  #: in the length of a unit vector

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 from droplab.simulation.ensemble import Ensemble
 
 

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from droplab.centring import epsilons, is_constant
+from droplab.plumbing.centring import epsilons, is_constant
 from droplab.tables.cells import as_numbers, gap_words, holds_numbers, refuse
 from droplab.tables.record import Record, listed
 

@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from droplab.progress import track
+from droplab.plumbing.progress import track
 from droplab.tables.cells import NO_NUMBER, gap_words, is_number, observe
 from droplab.tables.header import COMMENT, OTHER_FORMATS, Layout, Row, first_table
 from droplab.tables.record import Record

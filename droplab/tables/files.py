@@ -14,7 +14,7 @@ from typing import IO
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from droplab.memory import require_memory
+from droplab.plumbing.memory import require_memory
 from droplab.tables.cells import is_number
 from droplab.tables.record import Record, listed
 

@@ -10,8 +10,8 @@ from typing import IO, TypeAlias
 import numpy as np
 import pandas as pd
 
-from droplab.arguments import choose
-from droplab.matching import from_polars
+from droplab.plumbing.arguments import choose
+from droplab.plumbing.matching import from_polars
 from droplab.tables import cells, delimited, files
 from droplab.tables.header import find_layout
 from droplab.tables.record import Record

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from droplab.arguments import Array, warn
-from droplab.centring import epsilons
-from droplab.memory import require_memory
+from droplab.plumbing.arguments import Array, warn
+from droplab.plumbing.centring import epsilons
+from droplab.plumbing.memory import require_memory
 from droplab.tables.cells import holds_numbers, place
 from droplab.tables.columns import find, meaning, require_numbers, why_unusable, words_of
 from droplab.tables.frames import detach, read

@@ -9,7 +9,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 
 TOTAL = re.compile(r"(?i)tota+l|\bsum\b|summe\b|gesamt")
 STATISTIC = re.compile(

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from droplab.arguments import Array, Flags
+from droplab.plumbing.arguments import Array, Flags
+from droplab.plumbing.rank import is_computable, is_determined
 from droplab.problem import Problem
-from droplab.rank import is_computable, is_determined
 
 _designs: WeakKeyDictionary[Problem, "Design"] = WeakKeyDictionary()
 

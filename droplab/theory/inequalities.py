@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array, Flags, Integers
+from droplab.plumbing.arguments import Array, Flags, Integers
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.iterate import Iterate
 from droplab.theory.long_run import LongRun

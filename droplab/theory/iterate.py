@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 from droplab.theory.matrices import diag, outer
 from droplab.theory.quadratic import Quadratic
 

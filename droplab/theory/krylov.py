@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from droplab.arguments import Array
-from droplab.progress import Progress
+from droplab.plumbing.arguments import Array
+from droplab.plumbing.progress import Progress
 from droplab.theory.matrices import EPSILON, diagonal
 
 Map = Callable[[Array], Array]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from droplab.arguments import Array, Flags
-from droplab.progress import track
+from droplab.plumbing.arguments import Array, Flags
+from droplab.plumbing.progress import track
 from droplab.theory import krylov
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.matrices import (

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
-from droplab.progress import Progress
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.progress import Progress
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.matrices import diag, doublings, outer, pack
 from droplab.theory.optimiser import Filter, Optimiser

@@ -6,8 +6,8 @@ from itertools import count
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
-from droplab.progress import track
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.progress import track
 
 EPSILON = float(np.finfo(float).eps)
 

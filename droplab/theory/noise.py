@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 from droplab.theory.iterate import Iterate
 from droplab.theory.matrices import diag, diagonal, outer
 from droplab.theory.quadratic import Quadratic

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
-from droplab.progress import track
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.progress import track
 from droplab.theory.matrices import evolve, outer, power
 from droplab.training import SGD
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 from droplab.problem import Problem
 from droplab.theory.design import Design
 from droplab.theory.matrices import diagonal, outer, overflow_as_inf

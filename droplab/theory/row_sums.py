@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
+from droplab.plumbing.progress import track
 from droplab.problem import Problem
-from droplab.progress import track
 from droplab.theory.design import Design
 from droplab.theory.matrices import pack, triangle, unpack
 from droplab.theory.quadratic import Quadratic

@@ -7,7 +7,7 @@ values, and of the small entries of their vectors. Jacobi's method is slower, bu
 import numpy as np
 from scipy.linalg.lapack import dgejsv
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 
 
 def spectrum(damped_gram: Array, root: Array, ridge: Array) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ Y; the second moment of that state's mean given Y; how much of e_0 is left in it
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.matrices import evolve, pack, symmetric_basis, triangle, unpack
 from droplab.theory.optimiser import Optimiser

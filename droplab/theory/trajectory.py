@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
-from droplab.progress import track
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.progress import track
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.long_run import LongRun
 from droplab.theory.marching import March

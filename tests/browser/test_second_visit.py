@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 
 CHAPTER = "00-start-here.ipynb"
 MY_CELL = """# my own note
-import droplab.progress
-droplab.progress.DELAY_SECONDS = -1
-print(sum(droplab.progress.track(range(4), "adding")))"""
+import droplab.plumbing.progress
+droplab.plumbing.progress.DELAY_SECONDS = -1
+print(sum(droplab.plumbing.progress.track(range(4), "adding")))"""
 ADD_CELL = """source => {
     const cells = jupyterapp.shell.currentWidget.model.sharedModel;
     cells.addCell({cell_type: "code", source, metadata: {trusted: true}});

@@ -10,7 +10,7 @@ import scipy.stats
 import xarray as xr
 
 import droplab as dl
-from droplab import memory
+from droplab.plumbing import memory
 
 MODEL, OBSERVED = dl.examples.two_features(), dl.examples.correlated(9, 2, 0.5, observed=True)
 SWEPT, LAW = dl.SGD([2, 1], [0, 0.3, 0.6], [0.2, 0]), scipy.stats.t(9)

@@ -5,7 +5,7 @@ from scipy import stats
 from small_call import OBSERVED, moments, simulate
 
 import droplab as dl
-from droplab import memory
+from droplab.plumbing import memory
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import droplab as dl
-from droplab.streams import Stream, noise
+from droplab.plumbing.streams import Stream, noise
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:X has rank")
 MODEL = dl.examples.correlated(7, 3, 0.6)

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import droplab as dl
+from droplab.plumbing.streams import Stream, uniforms
 from droplab.simulation.quantiles import Quantiles
-from droplab.streams import Stream, uniforms
 from droplab.training import MaskLaw
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -11,7 +11,7 @@ import xarray as xr
 from scipy import stats
 
 import droplab as dl
-from droplab import memory
+from droplab.plumbing import memory
 
 pytest.importorskip("dask")
 MODEL = dl.examples.correlated(7, 3, 0.6)

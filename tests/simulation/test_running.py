@@ -12,7 +12,7 @@ import pytest
 from scipy import stats
 
 import droplab as dl
-from droplab import progress
+from droplab.plumbing import progress
 from droplab.simulation import engines
 from droplab.simulation.numpy_engine import NumpyChains
 from droplab.simulation.regression import Regression

@@ -6,8 +6,8 @@ import xarray as xr
 from scipy import stats
 
 import droplab as dl
+from droplab.plumbing.streams import noise
 from droplab.simulation import numpy_engine
-from droplab.streams import noise
 
 pytestmark = pytest.mark.filterwarnings("error")
 MODEL = dl.examples.correlated(11, 3, 0.6)

@@ -8,13 +8,13 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.streams import BLOCK, Words, initial_states, largest_kept
 from droplab.simulation.compiled import kernels
 from droplab.simulation.compiled.lanes import GENERATORS, SEEDS
 from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.regression import Sample
-from droplab.streams import BLOCK, Words, initial_states, largest_kept
 
 WORDS_AT_ONCE = 64  #: for each seed: few enough to be still in the cache when they are used
 ROWS_AT_ONCE = 2**20  #: row numbers, which NumPy draws for the kernel

@@ -11,7 +11,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.streams import BLOCK, Words
 from droplab.simulation.compiled.lanes import (
     GENERATORS,
     SEEDS,
@@ -23,7 +24,6 @@ from droplab.simulation.compiled.lanes import (
     prefetch,
     store,
 )
-from droplab.streams import BLOCK, Words
 
 Bits = NDArray[np.uint64]
 Index = tuple[int, ...]

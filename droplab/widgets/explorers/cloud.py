@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
 from droplab.plots.features import FeaturePlot
 from droplab.plots.outcome import Outcome
 from droplab.plots.style import Panel
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales, observed_pair

@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array, Integers
 from droplab.plots import marks as m
 from droplab.plots.outcome import ROUNDING, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow, plain_ticks
+from droplab.plumbing.arguments import Array, Integers
 from droplab.widgets.explorers.minibatches import batch_scales, thresholds
 from droplab.widgets.machinery.controls import Presets, Setting, checked, values_of
 from droplab.widgets.machinery.explorer import Explorer

@@ -5,13 +5,13 @@ import pandas as pd
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
 from droplab.plots.glow import Glow
 from droplab.plots.outcome import BRINK, Outcome
 from droplab.plots.style import Panel
 from droplab.plots.view import follow, plain_ticks
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import KEEP, Scales, observed_pair, round_numbers

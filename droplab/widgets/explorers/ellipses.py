@@ -4,11 +4,11 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
 from droplab.plots.outcome import Outcome
 from droplab.plots.style import Panel
+from droplab.plumbing.arguments import Array
 from droplab.widgets.explorers.cloud import describe_error, runs_and_limit
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer

@@ -4,12 +4,12 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.outcome import MEAN, ROUNDING, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow
+from droplab.plumbing.arguments import Array
 from droplab.widgets.explorers.cloud import describe_error, draw_error, runs_and_limit
 from droplab.widgets.explorers.ridge import damped_gram
 from droplab.widgets.machinery.controls import Presets, Setting

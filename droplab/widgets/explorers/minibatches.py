@@ -6,12 +6,12 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.outcome import Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import KEEP, Scales, round_numbers, rounded

@@ -5,12 +5,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
 from droplab.plots.style import Panel
 from droplab.plots.values import Values
 from droplab.plots.view import follow, span
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, button, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales

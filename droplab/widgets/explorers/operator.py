@@ -8,11 +8,11 @@ from matplotlib.collections import PolyCollection
 from numpy.typing import NDArray
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.features import FeaturePlot
 from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.style import COLORS, INK, Panel
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales, model_pair

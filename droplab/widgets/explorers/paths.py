@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
 from droplab.plots.features import FeaturePlot
 from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.style import Panel
 from droplab.plots.view import follow
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, checked
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import KEEP, Scales, observed_pair, rounded

@@ -8,12 +8,12 @@ from matplotlib.colors import to_rgba
 from numpy.typing import NDArray
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.outcome import VARIANCE, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import COLORS, Panel
 from droplab.plots.view import HUGE, follow
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import KEEP, Scales, model_pair, rounded

@@ -4,13 +4,13 @@ import numpy as np
 import xarray as xr
 
 import droplab as dl
-from droplab.arguments import Array
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
 from droplab.plots.features import FeaturePlot
 from droplab.plots.style import Panel
 from droplab.plots.values import Values
 from droplab.plots.view import follow
+from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales, observed_pair

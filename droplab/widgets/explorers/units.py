@@ -5,12 +5,12 @@ import xarray as xr
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, positive
 from droplab.plots import marks as m
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.values import Values
 from droplab.plots.view import follow
+from droplab.plumbing.arguments import Array, positive
 from droplab.widgets.machinery.controls import Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.recipe import Recipe

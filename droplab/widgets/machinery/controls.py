@@ -9,7 +9,7 @@ from typing import Any
 import ipywidgets as w
 from traitlets import Unicode
 
-from droplab.arguments import choose, one_number, whole_numbers
+from droplab.plumbing.arguments import choose, one_number, whole_numbers
 
 WIDTH = "860px"
 Setting = Any  #: a control's value: a number for a slider, and for a menu whatever it offers

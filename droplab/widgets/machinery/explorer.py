@@ -15,10 +15,10 @@ import numpy as np
 import xarray as xr
 from traitlets import Bunch
 
-from droplab.arguments import choose
 from droplab.plots.plot import Plot
 from droplab.plots.style import BookFigure
-from droplab.progress import reporting
+from droplab.plumbing.arguments import choose
+from droplab.plumbing.progress import reporting
 from droplab.widgets.machinery import controls as c
 from droplab.widgets.machinery.controls import Presets, Setting, Settings
 from droplab.widgets.machinery.minder import Minder

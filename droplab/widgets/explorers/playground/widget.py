@@ -13,11 +13,11 @@ import traitlets
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import choose, flag, one_number
-from droplab.matching import coefficients
 from droplab.plots.style import COLORS, BookFigure
-from droplab.progress import reporting
-from droplab.streams import noise
+from droplab.plumbing.arguments import choose, flag, one_number
+from droplab.plumbing.matching import coefficients
+from droplab.plumbing.progress import reporting
+from droplab.plumbing.streams import noise
 from droplab.widgets.explorers.playground import wording
 from droplab.widgets.explorers.playground.still import still
 

@@ -5,7 +5,7 @@ from functools import partial
 import ipywidgets as w
 
 import droplab as dl
-from droplab.arguments import choose
+from droplab.plumbing.arguments import choose
 from droplab.widgets.explorers.your_data import cell_memory, sources, table_menus
 from droplab.widgets.explorers.your_data.advice_plot import Advice
 from droplab.widgets.explorers.your_data.advice_recipe import STEPS, sgd

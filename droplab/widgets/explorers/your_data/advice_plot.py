@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.legend import Legend
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array
+from droplab.advice.summary import in_full
 from droplab.frameworks import to_framework
 from droplab.plots import marks as m
 from droplab.plots.names import shorten
@@ -15,7 +15,7 @@ from droplab.plots.plot import Plot
 from droplab.plots.style import COLORS, INK, Panel
 from droplab.plots.values import Values
 from droplab.plots.view import plain_ticks, span
-from droplab.results.summary import in_full
+from droplab.plumbing.arguments import Array
 
 _NEAR_ONE = 1e-5  # gives p = 1 a place on an axis of log-odds
 _P = "keep probability $p$"

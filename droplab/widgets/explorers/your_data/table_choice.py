@@ -8,7 +8,7 @@ import pandas as pd
 
 import droplab as dl
 from droplab import tables
-from droplab.arguments import choose
+from droplab.plumbing.arguments import choose
 from droplab.widgets.explorers.your_data.sources import Source
 from droplab.widgets.machinery.controls import Settings
 

@@ -1,7 +1,7 @@
 import pytest
 
 import droplab as dl
-from droplab import progress
+from droplab.plumbing import progress
 
 WIDE = dl.examples.correlated(30, 45, 0.5, observed=True)
 TALL = dl.examples.correlated(5000, 2, 0.5, observed=True)

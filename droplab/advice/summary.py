@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import xarray as xr
 
+from droplab.advice.cross_validation import Validation
+from droplab.advice.epochs import Epochs, reshuffles
 from droplab.frameworks import to_framework
 from droplab.problem import Problem
-from droplab.results.cross_validation import Validation
-from droplab.results.epochs import Epochs, reshuffles
 from droplab.training import SGD, Training
 
 #: An error below this share of the response's variance is rounding in the table.

@@ -6,13 +6,13 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from droplab.arguments import warn
+from droplab.advice.copies import copies, near_copies_leak
+from droplab.advice.leave_one_out import LeaveOneOut
+from droplab.plumbing.arguments import warn
+from droplab.plumbing.progress import reporting
 from droplab.problem import Problem
-from droplab.progress import reporting
 from droplab.results.grid import Grid
-from droplab.theory.copies import copies, near_copies_leak
 from droplab.theory.design import Design
-from droplab.theory.leave_one_out import LeaveOneOut
 from droplab.training import SGD
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from droplab.arguments import Array, Flags
+from droplab.plumbing.arguments import Array, Flags
 from droplab.problem import Problem
 
 

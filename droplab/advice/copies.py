@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.problem import Problem
 from droplab.theory.design import Design
 

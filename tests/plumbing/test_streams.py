@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from droplab.streams import Stream, largest_kept, noise
+from droplab.plumbing.streams import Stream, largest_kept, noise
 
 SEEDS = np.array([0, 1, 64, 2**62 + 5])
 PINNED = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array
+from droplab.plumbing.arguments import Array
 
 
 def intercept_kind(intercept: object) -> str | None:

@@ -6,20 +6,27 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from droplab.arguments import Array, keep_probabilities, one_number, positive, warn, whole_numbers
+from droplab.advice.cross_validation import validation
+from droplab.advice.epochs import reshuffles, simulated_plans
+from droplab.advice.forecast import NO_PLAN, Plan
+from droplab.advice.leave_one_out import LeaveOneOut
+from droplab.advice.planner import Planner
+from droplab.advice.summary import ROUNDING, missing_intercept, summary
 from droplab.frameworks import to_framework
+from droplab.plumbing.arguments import (
+    Array,
+    keep_probabilities,
+    one_number,
+    positive,
+    warn,
+    whole_numbers,
+)
+from droplab.plumbing.progress import reporting
 from droplab.problem import Problem
-from droplab.progress import reporting
-from droplab.results.cross_validation import validation
-from droplab.results.epochs import reshuffles, simulated_plans
 from droplab.results.grid import Grid
-from droplab.results.summary import ROUNDING, missing_intercept, summary
 from droplab.results.theory_grid import require_workspace, warn_if_not_unique
 from droplab.theory.dynamics import Dynamics
-from droplab.theory.forecast import NO_PLAN, Plan
-from droplab.theory.leave_one_out import LeaveOneOut
 from droplab.theory.long_run import LongRun
-from droplab.theory.planner import Planner
 from droplab.training import SGD, SWEPT, Training
 
 # Every p for which p or 1 - p has two significant digits, so that the advice is easy to type.

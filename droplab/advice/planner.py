@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array, Integers
+from droplab.advice.forecast import NO_PLAN, ExcessError, Forecast, Plan, ahead
 from droplab.frameworks import to_framework
+from droplab.plumbing.arguments import Array, Integers
 from droplab.theory.dynamics import Dynamics
-from droplab.theory.forecast import NO_PLAN, ExcessError, Forecast, Plan, ahead
 
 CAREFUL_UP_TO = 40
 

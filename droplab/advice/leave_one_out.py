@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.progress import track
 from droplab.problem import Problem
-from droplab.progress import track
 from droplab.theory.design import Design
 from droplab.theory.matrices import EPSILON, diag
 from droplab.theory.spectrum import left_singular

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 
 Words = NDArray[np.uint32]
 BLOCK = 64

@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import droplab as dl
-from droplab.matching import rows_of
+from droplab.plumbing.matching import rows_of
 
 FEATURES = ("a", "b", "c")
 PROBLEM = dl.Problem(pd.DataFrame(np.eye(3) + 1, columns=FEATURES), [1, 2, 4])

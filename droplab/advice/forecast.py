@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Integers
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.long_run import LongRun
 from droplab.theory.marching import March

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.arguments import Array
-from droplab.progress import Progress
+from droplab.advice.forecast import Plan
+from droplab.advice.planner import Planner
+from droplab.plumbing.arguments import Array
+from droplab.plumbing.progress import Progress
+from droplab.plumbing.streams import BLOCK
 from droplab.results.simulated import simulate
-from droplab.streams import BLOCK
 from droplab.theory.dynamics import Dynamics
-from droplab.theory.forecast import Plan
-from droplab.theory.planner import Planner
 from droplab.training import SGD
 
 #: Steps × batch × features × seeds that a measurement may always spend.

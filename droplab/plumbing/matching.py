@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from droplab.arguments import Array, Integers, numbers
+from droplab.plumbing.arguments import Array, Integers, numbers
 
 Labelled = pd.Series | pd.DataFrame
 
