@@ -16,6 +16,8 @@ extensions = [
     "described_pictures",
     "live_playground",
     "myst_nb",
+    "repository",
+    "solutions",
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
     "sphinx.ext.viewcode",

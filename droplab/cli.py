@@ -65,7 +65,7 @@ def _copy_book(folder: Path, solutions: bool) -> None:
         )
     folder.mkdir(parents=True, exist_ok=True)
     for original, copy in copies.items():
-        content = original.read_bytes() if solutions else _without_solutions(original)
+        content = original.read_bytes() if solutions else without_solutions(original)
         if not os.path.lexists(copy):
             # A half-written notebook would pass for the reader's own from then on.
             unfinished = folder / f".{original.name}.part"
@@ -82,7 +82,7 @@ def _has_solutions(path: Path) -> bool:
     return path.is_file() and any(start.encode() in path.read_bytes() for start in _SOLUTION)
 
 
-def _without_solutions(path: Path) -> bytes:
+def without_solutions(path: Path) -> bytes:
     notebook = json.loads(path.read_bytes())
     cells = notebook["cells"]
     cells[:] = [cell for cell in cells if not "".join(cell["source"]).startswith(_SOLUTION)]
