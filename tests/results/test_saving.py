@@ -1,8 +1,6 @@
 """Results that are loaded, joined and saved again keep every value."""
 
-import subprocess
-import sys
-
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,24 +51,35 @@ def test_the_gaps_of_an_outer_join_stay_gaps(first, second, saved):
     assert again.regime.values.tolist() == [["", "variance_diverges"], ["fast", ""]]
 
 
-def test_a_type_that_holds_the_values_is_kept(saved):
-    dataset = xr.Dataset({"flag": ("x", [0.0, 1.0]), "packed": ("x", [0.26, np.nan])})
-    dataset.flag.encoding = {"dtype": "bool"}
-    dataset.packed.encoding = {"dtype": "int16", "scale_factor": 0.1, "_FillValue": -1}
-    again = saved(dataset, "theirs.nc")
-    assert again.flag.dtype == bool and again.packed.encoding["dtype"] == "int16"
+@pytest.mark.parametrize("name", ["packed.nc", "packed.zarr"])
+def test_a_packing_that_was_asked_for_a_result_is_kept(name, saved):
+    result = dl.limit(MODEL, [0.2, 0.8], 0.1)[["mse"]]
+    result.mse.encoding = {"dtype": "int16", "scale_factor": 0.001, "_FillValue": -1}
+    again = saved(saved(result, name), f"again-{name}")
+    assert again.mse.encoding["dtype"] == "int16"
+    np.testing.assert_allclose(again.mse, result.mse, atol=0.0005)
 
 
-def test_xarray_still_needs_the_patch_and_droplab_imports_without_it():
-    """When the first half fails, xarray is mended: delete results/saving.py."""
-    script = """
-import xarray as xr
-from xarray.conventions import encode_cf_variable
+@pytest.mark.filterwarnings("ignore:saving variable")
+def test_other_peoples_lazy_data_is_computed_once_and_saved_as_they_ask(tmp_path):
+    computed = []
 
-for value, remembered in [("slower", "U4"), (float("nan"), "bool")]:
-    print(encode_cf_variable(xr.Variable("x", [value], encoding={"dtype": remembered})).item())
-del xr.coding.variables.NonStringCoder
-import droplab
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()) == (0, ["slow", "1"]), done.stderr
+    def watched(block):
+        computed.append(block)
+        return block
+
+    values = dask.array.arange(4.0, chunks=4).map_blocks(watched, meta=np.empty(0))
+    theirs = xr.Dataset({"mask": ("x", values)})
+    path, packing = tmp_path / "theirs.zarr", {"mask": {"dtype": "int16"}}
+    writing = theirs.to_zarr(path, encoding=packing, compute=False)
+    assert not computed
+    writing.compute(scheduler="synchronous")
+    assert len(computed) == 1
+    assert xr.load_dataset(path, engine="zarr").mask.encoding["dtype"] == "int16"
+
+
+def test_a_file_that_is_no_result_still_turns_a_gap_into_true(saved):
+    """This is xarray's own doing. When it fails, xarray is mended: delete results/saving.py."""
+    theirs = saved(xr.Dataset({"stable": ("x", [False])}, {"x": [0]}), "theirs.nc")
+    with_gap = theirs.reindex(x=[0, 1])
+    assert saved(with_gap, "again.nc").stable.values.tolist() == [False, True]
