@@ -1,5 +1,6 @@
-"""Chapter 13 prints some lines of PyTorch that it cannot run. Here they meet a measured floor."""
+"""Chapter 13 prints some lines of PyTorch that it cannot run. Here they meet real models."""
 
+import copy
 import re
 from functools import partial
 from itertools import chain, islice, repeat
@@ -10,12 +11,26 @@ from run_notebooks import BOOK
 from sklearn.datasets import load_digits
 
 torch = pytest.importorskip("torch")
-nn, data = torch.nn, torch.utils.data
+nn, optim, data = torch.nn, torch.optim, torch.utils.data
+as_vector = nn.utils.parameters_to_vector
 DECAY, BATCH = 0.01, 32  # more weight decay than the chapter's, so that a run settles sooner
 SETTLING, STEPS = 700, 1500
 OPTIMISERS = {
-    "SGD": partial(torch.optim.SGD, lr=0.1, momentum=0.6),
-    "Adam": partial(torch.optim.Adam, lr=0.005, betas=(0.9, 0.99)),
+    "SGD": partial(optim.SGD, lr=0.1, momentum=0.6),
+    "Adam": partial(optim.Adam, lr=0.005, betas=(0.9, 0.99)),
+}
+VARIANTS = {
+    "plain": optim.SGD,
+    "momentum": partial(optim.SGD, momentum=0.7),
+    "Nesterov, which overwrites gradients": partial(
+        optim.SGD, momentum=0.7, nesterov=True, foreach=True
+    ),
+    "dampening": partial(optim.SGD, momentum=0.7, dampening=0.4),
+    "dampening, which needs momentum": partial(optim.SGD, dampening=0.4),
+    "Adam": partial(optim.Adam, betas=(0.7, 0.999), eps=0.1),
+    "fused Adam": partial(optim.Adam, betas=(0.7, 0.999), fused=True),
+    "AMSGrad": partial(optim.Adam, betas=(0.7, 0.9), amsgrad=True),
+    "AdamW": partial(optim.AdamW, betas=(0.7, 0.999), weight_decay=0),
 }
 
 
@@ -38,13 +53,34 @@ def network(rate):
     return nn.Sequential(nn.Linear(64, 16), nn.ReLU(), nn.Dropout(rate), nn.Linear(16, 10))
 
 
-def batches(digits, shuffle):
+def fine_tuned(rate):
+    """With a frozen layer, BatchNorm, and a parameter that the loss never meets."""
+    model = network(rate)
+    model.insert(0, nn.Linear(64, 64).requires_grad_(False))
+    model.insert(2, nn.BatchNorm1d(16))
+    model.unused = nn.Parameter(torch.zeros(3))
+    return model
+
+
+def two_groups(model, lr):
+    *body, weight, bias = model.parameters()
+    return [{"params": body, "lr": lr}, {"params": [weight, bias], "lr": 3 * lr}]
+
+
+def batches(digits, shuffle=False):
     x, y = digits
     if shuffle:
         loader = data.DataLoader(range(len(y)), BATCH, shuffle=True)
     else:
         loader = torch.randint(len(y), (SETTLING + STEPS, BATCH))
     return ((x[rows], y[rows]) for rows in chain.from_iterable(repeat(loader)))
+
+
+def train(model, loss_fn, optimizer, stream):
+    for x, y in stream:
+        optimizer.zero_grad()
+        loss_fn(model(x), y).backward()
+        optimizer.step()
 
 
 def measured_floor(model, path, digits):
@@ -60,19 +96,14 @@ def measured_floor(model, path, digits):
     return (sum(map(loss, path)) / len(path) - loss(sum(path) / len(path))).item()
 
 
-def predicted_and_measured(floor, digits, optimiser, shuffle):
-    model, loss_fn, path = network(0.3), nn.CrossEntropyLoss(), []
-    optimizer = OPTIMISERS[optimiser](model.parameters(), weight_decay=DECAY)
-    stream = batches(digits, shuffle)
-    for x, y in islice(stream, SETTLING):
-        optimizer.zero_grad()
-        loss_fn(model(x), y).backward()
-        optimizer.step()
+def predicted_and_measured(floor, digits, model, optimizer, shuffle=False):
+    loss_fn, stream, path = nn.CrossEntropyLoss(), batches(digits, shuffle), []
+    train(model, loss_fn, optimizer, islice(stream, SETTLING))
 
     def watched():
         for step, batch in enumerate(islice(stream, STEPS)):
             if step % 15 == 0:
-                path.append(nn.utils.parameters_to_vector(model.parameters()).detach())
+                path.append(as_vector(model.parameters()).detach())
             yield batch
 
     model.eval()  # as it is left after a reader's validation
@@ -82,23 +113,79 @@ def predicted_and_measured(floor, digits, optimiser, shuffle):
 
 @pytest.mark.parametrize("optimiser", OPTIMISERS)
 def test_on_fresh_batches_the_floor_is_the_whole(floor, digits, optimiser):
-    masks, whole, measured = predicted_and_measured(floor, digits, optimiser, shuffle=False)
+    model = network(0.3)
+    optimizer = OPTIMISERS[optimiser](model.parameters(), weight_decay=DECAY)
+    masks, whole, measured = predicted_and_measured(floor, digits, model, optimizer)
     assert 0 < masks < whole
     assert measured == pytest.approx(whole, rel=0.3)
 
 
 @pytest.mark.parametrize("optimiser", OPTIMISERS)
 def test_on_shuffled_epochs_the_floor_is_roughly_in_the_range(floor, digits, optimiser):
-    masks, whole, measured = predicted_and_measured(floor, digits, optimiser, shuffle=True)
+    model = network(0.3)
+    optimizer = OPTIMISERS[optimiser](model.parameters(), weight_decay=DECAY)
+    masks, whole, measured = predicted_and_measured(floor, digits, model, optimizer, shuffle=True)
     assert 0.8 * masks < measured < 1.2 * whole
+
+
+@pytest.mark.parametrize("variant", ["Nesterov, which overwrites gradients", "dampening"])
+def test_a_fine_tuned_model_is_within_a_factor_of_two(floor, digits, variant):
+    model = fine_tuned(0.3)
+    optimizer = VARIANTS[variant](two_groups(model, lr=0.05), weight_decay=DECAY)
+    masks, whole, measured = predicted_and_measured(floor, digits, model, optimizer)
+    assert 0 < masks < whole
+    assert whole / 2 < measured < 2 * whole
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_each_weight_is_given_the_step_that_it_takes_down_a_steady_slope(floor, variant):
+    """There a weight moves by η g, so PyTorch itself says what the sum of η g² is."""
+    model = nn.ModuleList([nn.Linear(2, 1, dtype=torch.float64) for _ in range(2)])
+    model.forward = lambda x: model[0](x) + 2 * model[1](x)
+    optimizer = VARIANTS[variant](two_groups(model, lr=0.01))
+    x, slope = torch.tensor([0.3, -4.0]).double(), torch.tensor([0.3, -4, 1, 0.6, -8, 2])
+    train(model, torch.mul, optimizer, [(x, 9)] + [(x, 1)] * 60)  # AMSGrad remembers the 9
+    before = as_vector(model.parameters())
+    _, whole = floor(model, torch.mul, optimizer, [(x, 1)] * 2)
+    move = (before - as_vector(model.parameters())) / 2
+    assert whole == pytest.approx((move * slope).sum().item() / 4, rel=1e-5)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_it_trains_just_as_the_plain_loop_does(floor, digits, variant):
+    """BatchNorm's statistics included, also those of a layer that was set not to learn them."""
+    model = fine_tuned(0).insert(1, nn.BatchNorm1d(64).eval())
+    twin, stream = copy.deepcopy(model), list(islice(batches(digits), 3))
+    for loop, each in [(floor, model), (train, twin)]:
+        loop(each, nn.CrossEntropyLoss(), VARIANTS[variant](two_groups(each, lr=0.01)), stream)
+    torch.testing.assert_close(model.state_dict(), twin.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", ["RMSprop", "Adagrad", "Adamax", "NAdam", "RAdam"])
+def test_another_optimiser_is_refused_before_any_step(floor, digits, name):
+    model = network(0.3)
+    optimizer = getattr(optim, name)(model.parameters())
+    with pytest.raises(TypeError, match="only for SGD, Adam and AdamW"):
+        floor(model, nn.CrossEntropyLoss(), optimizer, islice(batches(digits), 2))
+    assert all(w.grad is None for w in model.parameters())
+
+
+def test_sparse_gradients_count_as_dense_ones_do(floor):
+    def parts(sparse):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(9, 4, sparse=sparse), nn.Dropout(0.3))
+        stream = [(torch.tensor([1, 1, 5]), torch.ones(3, 4))] * 3
+        return floor(model, nn.MSELoss(), optim.SGD(model.parameters(), lr=0.1), stream)
+
+    assert parts(sparse=True) == pytest.approx(parts(sparse=False), rel=1e-5)
 
 
 def test_the_masks_part_is_none_without_dropout_and_all_without_batches(floor, digits):
     def parts(model, stream):
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.5, weight_decay=1e-4)
+        optimizer = optim.SGD(model.parameters(), lr=0.5, weight_decay=1e-4)
         return floor(model, nn.CrossEntropyLoss(), optimizer, stream)
 
-    masks, whole = parts(network(0), islice(batches(digits, shuffle=False), 5))
+    masks, whole = parts(network(0), islice(batches(digits), 5))
     assert masks == 0 < whole
     model, same_rows = network(0.3), [(digits[0][:20], digits[1][:20])] * 300
     parts(model, same_rows)
