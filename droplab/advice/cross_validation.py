@@ -45,7 +45,7 @@ def cross_validate(
         left_out = validation(problem).errors
         errors = [left_out.of_dropout(grid.p, each.penalty(problem.n)) for each in grid.decays]
     variable = ("weight_decay p", np.array(errors), "leave-one-out mean squared error")
-    return grid.label({"loo_error": variable}).drop_vars("momentum", errors="ignore")
+    return grid.label({"loo_error": variable})
 
 
 def validation(problem: Problem) -> Validation:

@@ -9,8 +9,8 @@ from droplab.plumbing.arguments import warn
 from droplab.training import SWEPT
 
 SURPRISING = 4  #: standard deviations
-#: Attributes that a result has only where it departs from the default.
-_DEPARTURES = ("intercept", "masks", "sampling")
+#: Attributes that a result may lack, and what that stands for. A full batch is a subset of n rows.
+_DEFAULTS = {"intercept": None, "masks": None, "sampling": "subset"}
 
 
 def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
@@ -41,7 +41,8 @@ def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
     if "seed" not in run.coords:
         raise ValueError("run has no seeds left; pass it before taking a mean over them.")
     _require_same_settings(run, exact)
-    run, exact = _on_shared_labels(run if "seed" in run.dims else run.expand_dims("seed"), exact)
+    run = run if "seed" in run.dims else run.expand_dims("seed")
+    run, exact = _on_shared_labels(_with_optimiser(run), _with_optimiser(exact))
     seeds, mse = _over_seeds(run), exact.mse.compute()
     simulated, mse = xr.broadcast(seeds["mean"], mse)
     with np.errstate(all="ignore"):
@@ -50,7 +51,7 @@ def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
         rounding = abs(simulated**0.5 - mse**0.5) <= 1e-11 * seeds.length + 1e-9 * mse**0.5
         z = (gap / standard_error).where(np.isfinite(gap), gap)
         z = z.where(~((rounding & np.isfinite(gap)) | (simulated == mse)), 0.0)
-        trusted = _trusted(z, seeds, overflowed=(simulated == np.inf) | (mse == np.inf))
+        trusted = _trusted(run, z, seeds, overflowed=(simulated == np.inf) | (mse == np.inf))
     variables = {
         "simulated": (simulated, "simulated mean squared error"),
         "exact": (mse, "exact mean squared error"),
@@ -69,30 +70,32 @@ def _require_same_settings(run: xr.Dataset, exact: xr.Dataset) -> None:
     keys = [k for k in ("scheme", "average", "start", "n", "d", "observed", "sigma") if k in shared]
     if "droplab_version" in shared:
         # One schedule may go by two names, so two of them are told apart by `step_size`.
-        keys += [*_DEPARTURES, *{"schedule"} - shared]
+        keys += [*_DEFAULTS, *{"schedule"} - shared]
     for key in keys:
-        ours, theirs = run.attrs.get(key), exact.attrs.get(key)
+        ours, theirs = (one.attrs.get(key, _DEFAULTS.get(key)) for one in (run, exact))
         if not np.array_equal(ours, theirs):  # type: ignore[arg-type]
-            if key == "sampling" and None in (ours, theirs):
-                key = "batch"
-                ours, theirs = (
-                    one[key].values if key in one.coords else None for one in (run, exact)
-                )
             raise ValueError(
                 f"run has {key}={ours} but exact has {key}={theirs}, so they describe different "
                 "runs. Make both from the same problem and arguments."
             )
 
 
+def _with_optimiser(result: xr.Dataset) -> xr.Dataset:
+    """A saved result may have no label for a full batch, and none for the default optimiser."""
+    if "batch" in result.coords or "sampling" in result.attrs or "n" not in result.attrs:
+        return result
+    zeros = {"momentum": 0.0, "weight_decay": 0.0} if result.coords.keys().isdisjoint(SWEPT) else {}
+    return result.assign_coords(zeros | {"batch": result.attrs["n"]})
+
+
 def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
     """Each label may be a dimension in one dataset and fixed, or tied to another, in the other."""
-    if _is_plain(run) != _is_plain(exact):
-        zeros = {"momentum": 0.0, "weight_decay": 0.0}
-        run, exact = (one.assign_coords(zeros) if _is_plain(one) else one for one in (run, exact))
     for name in ("p", *SWEPT, "alpha", "step"):
         if name not in run.coords or name not in exact.coords:
             continue
         ours, theirs = run[name].variable, exact[name].variable
+        if ours.equals(theirs):  # selecting them all would copy the run
+            continue
         if name in run.dims and name in exact.dims:
             shared = ours.values[np.isin(ours, theirs)]
             if shared.size:
@@ -121,36 +124,25 @@ def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, x
     return run, exact
 
 
-def _is_plain(result: xr.Dataset) -> bool:
-    """Whether it was made with the default optimiser, which leaves no labels."""
-    marks = {*SWEPT, "sampling", "schedule"}
-    return "droplab_version" in result.attrs and marks.isdisjoint([*result.coords, *result.attrs])
-
-
 def _over_seeds(run: xr.Dataset) -> xr.Dataset:
     """The count, mean, spread and ends of sq_error, and the typical length of a target."""
     errors = run.sq_error.drop_attrs()
-    # Huge errors overflow when squared, so they are summed a second time in a larger unit.
-    unit = xr.DataArray([1.0, 1e170], dims="unit")
-    scaled = (errors / unit).clip(max=1e140)
+    length = (run.target**2).mean("seed").sum("feature") ** 0.5 if "target" in run else 0
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of cells with no seed
-        sums = xr.Dataset({"mean": scaled.mean("seed"), "spread": scaled.std("seed")})
-        sums = sums.assign(
-            ran=errors.count("seed"), least=errors.min("seed"), most=errors.max("seed")
-        )
-        sums["length"] = (
-            (run.target**2).mean("seed").sum("feature") ** 0.5 if "target" in run else 0
-        )
-        sums = sums.compute()
-        both = sums[["mean", "spread"]] * unit
-    best = both.isel(unit=0).where(sums.most < 1e140, both.isel(unit=1))
-    return sums.assign(best.where(sums.most != np.inf, np.inf))
+        sums = xr.Dataset({"ran": errors.count("seed"), "length": length})
+        sums = sums.assign(least=errors.min("seed"), most=errors.max("seed"))
+        for name, reduce in ("mean", xr.DataArray.mean), ("spread", xr.DataArray.std):
+            # Huge errors overflow when squared, so they are summed a second time in a larger unit.
+            huge = (1e170 * reduce(errors / 1e170, "seed")).where(sums.most != np.inf, np.inf)
+            sums[name] = reduce(errors, "seed").where(sums.most < 1e140, huge)
+        return sums.compute()
 
 
-def _trusted(z: xr.DataArray, seeds: xr.Dataset, overflowed: xr.DataArray) -> xr.DataArray:
+def _trusted(
+    run: xr.Dataset, z: xr.DataArray, seeds: xr.Dataset, overflowed: xr.DataArray
+) -> xr.DataArray:
     """Look for signs that the mean rests on events too rare for these seeds, and warn of them."""
-    labels = {name: seeds.coords.get(name, default) for name, default in [("p", 0), ("step", 1)]}
-    noisy = ((labels["p"] < 1) | ("batch" in seeds.coords)) & (labels["step"] > 0)
+    noisy = ((run.get("p", 0) < 1) | ("sampling" in run.attrs)) & (run.get("step", 1) > 0)
     variation, surprising = seeds.spread / seeds["mean"], abs(z) > SURPRISING
     furthest = np.maximum(seeds.most - seeds["mean"], seeds["mean"] - seeds.least) / seeds.spread
     # One seed far from the rest holds over a tenth of the variance.

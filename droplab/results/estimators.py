@@ -61,4 +61,4 @@ def estimators(
             "coef": (vector, coef, "weights in the table's units"),
             "intercept": ("p weight_decay", intercept, "intercept in the table's units"),
         }
-    ).drop_vars("momentum", errors="ignore")
+    )

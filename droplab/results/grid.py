@@ -69,9 +69,9 @@ class Grid:
         self.scheme, self.masks = scheme, None if masks is None else MaskLaw.of(masks)
         given = {"p": check.axis("p", p, check.keep_probabilities)}
         self.p: Array = np.atleast_1d(given["p"])
-        if self.optimizer != PLAIN:
-            given |= {name: getattr(self.optimizer, name) for name in SWEPT}
-        self._coords = {k: _coordinate(k, v) for k, v in given.items() if v is not None}
+        given |= {name: getattr(self.optimizer, name) for name in SWEPT}
+        given["batch"] = self.optimizer.batch or problem.n
+        self._coords = {name: _coordinate(name, values) for name, values in given.items()}
         if alpha is not UNUSED:
             self._coords["alpha"] = self._step_sizes(alpha)
         self._sizes = dict.fromkeys(_AXES, 1)
@@ -89,7 +89,9 @@ class Grid:
         """For results that depend on the minimiser alone, which only weight decay moves."""
         if isinstance(optimizer, SGD):
             optimizer = SGD(weight_decay=optimizer.weight_decay)
-        return cls(problem, p, optimizer=optimizer)
+        grid = cls(problem, p, optimizer=optimizer)
+        del grid._coords["batch"], grid._coords["momentum"]
+        return grid
 
     @cached_property
     def trainings(self) -> list[Training]:
@@ -120,7 +122,7 @@ class Grid:
         if not tied or not tied <= {"p", *SWEPT}:
             return _coordinate("alpha", check.axis("alpha", alpha, check.step_sizes))
         for name in tied:
-            labels = self._coords.get(name, xr.Variable((), np.nan))
+            labels = self._coords[name]
             if name not in alpha.indexes or not np.isin(labels, alpha[name]).all():
                 raise ValueError(
                     f"alpha is given along {name}, but not at every {name} of this call. "

@@ -163,6 +163,21 @@ def test_the_default_optimiser_is_a_cell_of_a_sweep():
 
 
 @pytest.mark.parametrize(
+    ("sgd", "missing"),
+    [(None, ["batch", "momentum", "weight_decay"]), (dl.SGD(momentum=0.5), ["batch"])],
+)
+def test_a_result_saved_without_the_default_labels_is_compared_by_them(sgd, missing):
+    run, exact = simulate(optimizer=sgd), moments(optimizer=sgd)
+    old_run, old_exact = run.drop_vars(missing), exact.drop_vars(missing)
+    swept = moments(optimizer=dl.SGD(batch=[3, 7], momentum=[0, 0.5]))
+    for pair in (old_run, exact), (run, old_exact), (old_run, old_exact), (old_run, swept):
+        np.testing.assert_allclose(dl.compare(*pair).z, dl.compare(run, exact).z)
+    for named, other in {"batch": dl.SGD(3), "momentum": dl.SGD(momentum=0.9)}.items():
+        with pytest.raises(ValueError, match=f"run has {named}"):
+            dl.compare(old_run, moments(optimizer=other))
+
+
+@pytest.mark.parametrize(
     ("first", "second", "named"),
     [
         ({}, {"optimizer": dl.SGD(batch=3)}, "batch"),

@@ -15,6 +15,7 @@ from droplab.plumbing import memory
 MODEL, OBSERVED = dl.examples.two_features(), dl.examples.correlated(9, 2, 0.5, observed=True)
 SWEPT, LAW = dl.SGD([2, 1], [0, 0.3, 0.6], [0.2, 0]), scipy.stats.t(9)
 SCHEDULED = dl.SGD(1, schedule=lambda k: 1 / (1 + k))
+OPTIMISER = ["batch", "momentum", "weight_decay"]
 CALLS = {
     "estimators": lambda p, alpha: dl.estimators(MODEL, p),
     "cross_validate": lambda p, alpha: dl.cross_validate(OBSERVED, p),
@@ -66,7 +67,7 @@ def test_a_result_saved_in_format_1_still_means_the_same():
         MODEL, saved.p, saved.alpha, saved.step, start=saved.start, scheme=saved.scheme
     )
     assert saved.format_version == 1
-    xr.testing.assert_allclose(saved, today[list(saved)])
+    xr.testing.assert_allclose(saved, today[list(saved)].drop_vars(OPTIMISER))
 
 
 def test_labels_are_the_numbers_given_in_their_order():
@@ -96,12 +97,27 @@ def test_each_cell_of_a_swept_optimiser_is_its_own_call():
         xr.testing.assert_allclose(swept.sel(p=0.3, **at), alone)
 
 
-def test_results_record_their_training_and_the_defaults_add_nothing():
+def test_results_record_their_training():
     result = dl.moments(MODEL, 0.7, [0.1, 0.6], [3, 0, 1], optimizer=SCHEDULED, masks=LAW)
     np.testing.assert_allclose(result.step_size.sel(alpha=0.6), [0.2, np.nan, 0.6])
     assert (result.batch, result.sampling, result.masks) == (1, "subset", "t(9)")
-    plain = dl.moments(MODEL, 0.7, 0.1, 1, optimizer=dl.SGD())
-    assert set(plain.coords) == {"p", "alpha", "step", "feature", "feature2"}
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if "swept" not in name])
+def test_the_default_optimiser_has_labels_as_far_as_they_bear_on_the_result(name):
+    expected = ["weight_decay"] if name in ("estimators", "cross_validate") else OPTIMISER
+    assert [label for label in CALLS[name](0.7, 0.1).coords if label in OPTIMISER] == expected
+
+
+def test_joined_results_keep_their_own_labels():
+    def joined(dim, *optimisers):
+        parts = [dl.limit(OBSERVED, 0.7, 0.01, optimizer=sgd) for sgd in optimisers]
+        return xr.concat(parts, dim, coords="different", compat="equals")
+
+    both = joined("loop", None, dl.SGD(8, 0.5))
+    assert both.batch.values.tolist() == [9, 8] and both.momentum.values.tolist() == [0, 0.5]
+    swept = dl.limit(OBSERVED, 0.7, 0.01, optimizer=dl.SGD(momentum=[0, 0.5, 0.9]))
+    xr.testing.assert_equal(joined("momentum", *dl.SGD(momentum=[0, 0.5, 0.9]).cells()), swept)
 
 
 def test_a_schedule_is_read_once_for_each_step_in_order():
