@@ -156,6 +156,7 @@ class Problem:
         na: Sequence[str | float] | None = None,
         sep: str | None = None,
         encoding: str | None = None,
+        totals: str | None = None,
     ) -> "Problem":
         r"""Make an observed problem from a DataFrame, a path or an open file.
 
@@ -166,9 +167,10 @@ class Problem:
         ``missing="drop"`` leaves out incomplete rows. `groups` is a label for each row, or the name
         of a column of labels, which is then no feature.
 
-        Six options each replace a guess: `header` (True, False, or its line, counted from 1),
+        Seven options each replace a guess: `header` (True, False, or its line, counted from 1),
         `sheet` (a name), `decimal` (the mark, "." or ",", of numbers such as 1.234), `na` (all
-        the values that mean missing, beside an empty cell), `sep` (one character) and `encoding`.
+        the values that mean missing, beside an empty cell), `sep` (one character), `encoding`
+        and `totals` ("keep" or "drop" the rows that look like totals or means).
 
         >>> table = pd.DataFrame({"dose": [1.5, 2.0, 4.0], "effect": [3.0, 5.0, 10.0]})
         >>> problem = Problem.from_table(table, "effect")
@@ -181,9 +183,16 @@ class Problem:
         standardize, kind = flag("standardize", standardize), intercept_kind(intercept)
         drop = choose("missing", missing, {"raise": False, "drop": True})
         frame = read(
-            source, header=header, sheet=sheet, decimal=decimal, na=na, sep=sep, encoding=encoding
+            source,
+            header=header,
+            sheet=sheet,
+            decimal=decimal,
+            na=na,
+            sep=sep,
+            encoding=encoding,
+            totals=totals,
         )
-        size = len(frame) + len(detach(frame)[1].totals)
+        size = len(frame) + len(detach(frame)[1].summaries)
         by_name = groups is not None and not pd.api.types.is_list_like(groups)
         labels = None if groups is None or by_name else matching.group_labels(groups, source, size)
         table = select(frame, target, features, str(groups) if by_name else None, drop)

@@ -162,5 +162,6 @@ def refuse(column: pd.Series, faulty: np.ndarray, why: str) -> NoReturn:
     )
 
 
-def place(index: pd.Index, position: int) -> str:
-    return f"{'on line' if index.name == 'line' else 'in row'} {index[position]}"
+def place(index: pd.Index, first: int, *others: int) -> str:
+    more = f" and {len(others)} more" if others else ""
+    return f"{'on line' if index.name == 'line' else 'in row'} {index[first]}{more}"

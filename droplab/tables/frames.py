@@ -30,6 +30,7 @@ def read(
     na: Sequence[str | float] | None = None,
     sep: str | None = None,
     encoding: str | None = None,
+    totals: str | None = None,
 ) -> pd.DataFrame:
     """Read a path or an open file (CSV, other delimited text or a workbook) into a DataFrame.
 
@@ -45,6 +46,8 @@ def read(
     frame, record = detach(source) if isinstance(source, pd.DataFrame) else (None, Record())
     if decimal is not None:
         record.decimal = choose("decimal", decimal, {".": ".", ",": ","})
+    if totals is not None:
+        choose("totals", totals, dict.fromkeys(["keep", "drop"]))
     if na is not None:
         record.na = _na(na)
     if frame is None:
@@ -58,13 +61,16 @@ def read(
     elif any(option is not None for option in (header, sheet, sep, encoding)):
         raise ValueError("header, sheet, sep and encoding are for files, not for a DataFrame.")
     frame = _with_numbers(frame.set_axis(_unique(frame.columns, record), axis=1), record)
-    record.totals = summaries(frame)
-    if record.totals:
-        where = cells.place(frame.index, record.totals[0]).partition(" ")[2]
-        more = f" and {len(record.totals) - 1} more" if len(record.totals) > 1 else ""
-        record.notes.append(f"Left out {where}{more}: a total, mean or the like of the rows above.")
-        kept = np.delete(np.arange(len(frame)), record.totals)
+    record.summaries = summaries(frame, totals) if totals or len(frame) > record.judged else []
+    if record.summaries:
+        where = cells.place(frame.index, *record.summaries).partition(" ")[2]
+        record.notes.append(
+            f"Left out {where}: a total, mean or the like of the rows above. To fit every row, "
+            'pass totals="keep".'
+        )
+        kept = np.delete(np.arange(len(frame)), record.summaries)
         frame = _with_numbers(frame.iloc[kept], record)  # its label may have been in the way
+    record.judged = len(frame)
     frame.attrs["droplab"] = vars(record)
     return frame
 

@@ -15,7 +15,8 @@ class Record:
     recoded: dict[str, str] = field(default_factory=dict)  # how a column's text became numbers
     marks: list[str] = field(default_factory=list)  # see cells.observe
     gaps: list[str] = field(default_factory=list)  # the usual words for missing that were seen
-    totals: list[int] = field(default_factory=list)  # the positions of rows left out as such
+    summaries: list[int] = field(default_factory=list)  # the positions of rows left out as such
+    judged: int = 0  # the number of rows that stayed; they are not searched for totals again
 
     def pass_na(self, add: Sequence[str | float] = (), remove: Sequence[str] = ()) -> str:
         """A list replaces the usual words, so it has to repeat those that the table needs."""

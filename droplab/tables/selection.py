@@ -73,7 +73,7 @@ def select(
     complete = _complete_rows(columns + labels, sparse, drop, record)
     if not complete.all():
         columns, _ = _usable([column[complete] for column in columns], record, named)
-    rows = np.delete(np.arange(len(frame) + len(record.totals)), record.totals)[complete]
+    rows = np.delete(np.arange(len(frame) + len(record.summaries)), record.summaries)[complete]
     for note in record.notes:
         warn(note)
     recoded = {c.name: record.recoded[c.name] for c in columns if record.recoded.get(c.name)}

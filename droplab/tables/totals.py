@@ -1,91 +1,115 @@
-"""Find the rows that only summarise the rows above them.
-
-Any row may equal a sum by chance. So a match is weighed by how seldom an observation would land
-that close, and a label such as "Total" only lowers the bar.
-"""
+"""Find the rows that summarise others. Arithmetic has to prove it: a label only raises a doubt."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from droplab.plumbing.arguments import Array
+from droplab.tables.cells import place
 
-TOTAL = re.compile(r"(?i)tota+l|\bsum\b|summe\b|gesamt")
-STATISTIC = re.compile(
-    r"(?i)\s*(mean|average|avg|median|minimum|maximum|std?\.? ?(dev\.?)?"
-    r"|(?P<or_a_name>min|max|sd)):?\s*"  # Max on its own may be a person, and SD a state
+TOTAL = re.compile(r"(?i)\b(sub)?(totaa?l[es]?|sums?)\b|summe\b|gesamt\b|[合小]計")
+SUBTOTAL = re.compile(r"(?i)\bsub[- ]?total")
+JUST_TOTAL = re.compile(r"(?i)^\s*(grand )?totals?:?\s*$")
+STATISTIC = re.compile(  # each group is named for the method of pandas that computes it
+    r"(?i)^\s*((?P<mean>mean|average|avg|mittelwert|moyenne)|(?P<median>median)"
+    r"|(?P<min>min(imum)?)|(?P<max>max(imum)?)|(?P<std>sd|std?\.? ?(dev\.?)?)):?\s*$"
 )
-FIRST, LAST = 500, 10  # rows at either end that are checked even without a label
+NAME = re.compile(r"(?i)^\s*(min|max|sd)\s*$")  # alone, Max may be a person and SD a state
+ROUGHLY, EXACTLY = 1e-3, 1e-6  # the second allows for a sum in float32
+Rows = list[int]
 
 
-def summaries(frame: pd.DataFrame) -> list[int]:
-    """The positions of subtotals, and of totals, means and the like at the end."""
-    columns, n = [column for _, column in frame.items()], len(frame)
-    numeric = [column.to_numpy(float) for column in columns if column.dtype.kind in "iuf"]
-    if not numeric or n < 3:
+def summaries(frame: pd.DataFrame, totals: str | None) -> Rows:
+    """The positions of the rows to leave out. Rows in doubt are refused, unless `totals` says."""
+    if len(frame) < 3 or totals == "keep":
         return []
-    text = [column for column in (frame.index.to_series(), *columns) if column.dtype.kind == "O"]
-    labelled = np.zeros(n, bool)
-    for column in text:
-        labelled |= column.isin([w for w in column.unique() if TOTAL.search(str(w))]).to_numpy()
     with np.errstate(all="ignore"):
-        found = _by_arithmetic(numeric, labelled)
+        proved, doubtful = _statistics(frame)
+        rest = np.delete(np.arange(len(frame)), proved + doubtful)
+        sums, unsure = _totals(frame.iloc[rest] if proved + doubtful else frame)
+    if (doubtful := sorted(doubtful + rest[unsure].tolist())) and totals is None:
+        raise ValueError(
+            f"The label {place(frame.index, *doubtful)} speaks of a total, a mean or the like, but "
+            'the numbers do not prove it one. To fit every row, pass totals="keep"; to leave such '
+            'rows out, pass totals="drop".'
+        )
+    return sorted(proved + rest[sums].tolist() + doubtful) or (labelled(frame) if totals else [])
 
-    def is_large(row: int) -> bool:
-        return 2 * sum(x[row] > 0.9 * np.nansum(abs(x[:row])) for x in numeric) > len(numeric)
 
-    # Other statistics go by their label, and so does a total of more rows than are shown.
-    named, doubtful = [], False
-    for row in reversed(range(max(2, n - LAST), n)):
-        unique = [str(c.iloc[row]) for c in text if c.isin([c.iloc[row]]).sum() == 1]
-        match = next(filter(None, map(STATISTIC.fullmatch, unique)), None)
-        if not (match or row in found or (any(map(TOTAL.search, unique)) and is_large(row))):
+def labelled(frame: pd.DataFrame, pattern: re.Pattern = TOTAL) -> Rows:
+    found = np.zeros(len(frame), bool)
+    for column in _text(frame):
+        found |= column.isin([w for w in column.unique() if pattern.search(str(w))]).to_numpy()
+    return np.flatnonzero(found).tolist()
+
+
+def _totals(frame: pd.DataFrame) -> tuple[Rows, Rows]:
+    numbers, rows, last = _numbers(frame), labelled(frame), len(frame) - 1
+    added, filled = _columns_added(numbers, rows), numbers.iloc[rows].count(axis=1).to_numpy()
+    proved = (added >= 2) & (2 * added >= filled)
+    if rows and proved.all():
+        return rows, []
+    # One column is enough for a doubt where there is no other, or where the label is no brand.
+    likely = proved | (added > 0) & ((filled == 1) | np.isin(rows, labelled(frame, SUBTOTAL)))
+    if 2 * likely.sum() > len(rows) and rows != [last]:
+        return [], rows
+    [whole], [before] = _columns_added(numbers, [last]), _columns_added(numbers, [last - 1])
+    misses = (
+        abs(x.iloc[last] - x.iloc[:last].sum()) / abs(x.iloc[last]) for _, x in numbers.items()
+    )
+    # In a series that doubles, the row before is just as much a sum.
+    exact = whole >= 2 and before < whole and not any(miss > EXACTLY for miss in misses)
+    if last >= 5 and (exact or (_own_label(frame, last, TOTAL) and (whole or added[-1]))):
+        return [last], []
+    return [], [last] if _own_label(frame, last, JUST_TOTAL) else []
+
+
+def _columns_added(numbers: pd.DataFrame, rows: Rows) -> np.ndarray:
+    """In how many columns each row adds up those since the previous one, or all others above."""
+    counts = np.zeros((2, len(rows)), int)
+    for x in (column.to_numpy(float) for _, column in numbers.items()):
+        terms = np.where(np.isnan(x), 0, x)
+        terms[rows] = 0
+        since = [np.add.reduceat(part, [0, *rows])[:-1] for part in (terms, terms != 0)]
+        for count, (sums, nonzero) in zip(counts, (since, np.cumsum(since, axis=1)), strict=True):
+            count += (nonzero >= 2) & (abs(sums - x[rows]) < ROUGHLY * abs(x[rows]))
+    return counts.max(axis=0)
+
+
+def _statistics(frame: pd.DataFrame) -> tuple[Rows, Rows]:
+    """Means and the like among the last rows, which may also hold a total."""
+    names, end = {}, len(frame)
+    while end > max(2, len(frame) - 10):
+        if match := _own_label(frame, end - 1, STATISTIC):
+            names[end - 1] = next(name for name, said in match.groupdict().items() if said)
+        elif not _own_label(frame, end - 1, TOTAL):
             break
-        named.append(row)
-        doubtful = len(named) == 1 and bool(match and match["or_a_name"])
-    return found if doubtful else sorted({*found, *named})
+        end -= 1
+    proved = []
+    for row, name in names.items():
+        numbers = _numbers(frame).reset_index(drop=True)
+        true, shown = numbers[:end].drop(labelled(frame[:end])).agg(name), numbers.loc[row]
+        close = [abs(true.round(k) - shown) < ROUGHLY * abs(shown) for k in (1, 2, 3, 4, 15)]
+        proved += [row] if 2 * np.any(close, axis=0).sum() > (abs(shown) > 0).sum() else []
+    if len(names) == 1 and _own_label(frame, min(names), NAME):
+        return [], proved
+    return proved, [row for row in names if row not in proved]
 
 
-def _by_arithmetic(columns: list[Array], labelled: np.ndarray) -> list[int]:
-    """Rows that add up those since the previous such row, or all above; or that average them."""
-    n = len(labelled)
-    rows = np.flatnonzero(labelled | (np.arange(n) < FIRST) | (np.arange(n) >= n - LAST))
-    cells, labelled = np.transpose([x[rows] for x in columns]), labelled[rows]
-    between = np.transpose([np.add.reduceat(np.where(np.isfinite(x), x, 0), rows) for x in columns])
-    running, own = np.cumsum(between, axis=0) - between, np.where(np.isfinite(cells), cells, 0)
-    filled = np.isfinite(cells).sum(axis=1)
-    unit = 1e-6 * abs(cells)  # of each cell's last decimal place
-    for place in 10.0 ** np.arange(-8, 1):
-        unit[(abs(cells / place - np.round(cells / place)) < 1e-4) & (place > unit)] = place
-    # Of each cell among the observations: a Cauchy density, since tables have outliers.
-    distance = abs(own - np.median(own, axis=0))
-    density = distance.mean(axis=0) / (distance.mean(axis=0) ** 2 + distance**2)
-    # The chance that is accepted, shared out among the rows that are tried.
-    bar = np.where(rows >= n - 2, 1e-4, 1e-5 / len(rows))
-    bar[labelled] = 0.03 / max(1, labelled.sum())
+def _own_label(frame: pd.DataFrame, row: int, pattern: re.Pattern) -> re.Match | None:
+    for column in _text(frame):
+        match = pattern.search(str(cell := column.iloc[row]))
+        if match and column.isin([cell]).sum() == 1:
+            return match
+    return None
 
-    def chance(statistic: Array, terms: np.ndarray | int) -> Array:
-        """That an observation comes as close; NaN if a cell misses by more than its rounding."""
-        miss = abs(cells - statistic)
-        close = miss <= 0.51 * unit * np.sqrt(terms)
-        return np.where(close, np.fmin(1, np.maximum(unit, 2 * miss) * density), np.nan)
 
-    def summarise(sums: Array, count: np.ndarray) -> np.ndarray:
-        as_sum = chance(sums, count[:, None])
-        as_either = np.fmin(as_sum, chance(sums / count[:, None], 1))
-        matched = np.isfinite(as_either).sum(axis=1)
-        # Means are evidence only if all match: a centre point is the mean of the factors alone.
-        by_means = (rows >= n - LAST) & (matched == filled) & ~labelled
-        evidence = np.nanprod(np.where(by_means[:, None], as_either, as_sum), axis=1)
-        return (2 * matched >= filled) & (count > np.where(labelled, 0, 3)) & (evidence < bar)
+def _text(frame: pd.DataFrame) -> list[pd.Series]:
+    columns = [frame.index.to_series(), *(column for _, column in frame.items())]
+    return [column for column in columns if column.dtype.kind == "O"]
 
-    found: list[int] = []  # positions in `rows`
-    start, before = 0, np.zeros(len(columns))
-    while True:
-        total = summarise(running - own[found].sum(axis=0), rows - len(found))
-        hits = (rows >= start) & (total | summarise(running - before, rows - start))
-        if not hits.any():
-            return rows[found].tolist()
-        found.append(k := int(hits.argmax()))
-        start, before = rows[k] + 1, running[k] + own[k]
+
+def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """Without row numbers."""
+    numeric = frame.select_dtypes("number", exclude="complex")
+    return numeric[[name for name, x in numeric.items() if (np.diff(x) != 1).any()]]

@@ -61,7 +61,7 @@ WITH_EXTRAS = {
     "group names": ("in,in,out\n" + CLEAN, 1),
     "units": (LINES[0] + "mg,kg,mm\n" + BODY, 2),
     "no units": (LINES[0] + "-,-,-\n" + BODY, 2),
-    "extremes": (CLEAN + "\nMin,10,1\nMax,70,9.75\nStd dev,20,3\n", 8),
+    "extremes": (CLEAN + "\nMin,10,1\nMax,70,9.75\nStd dev,23.3,3.32\n", 8),
     "repeated header": ("".join([*LINES[:3], LINES[0], *LINES[3:]]), 4),
     "subtotal": ("".join([*LINES[:3], "Subtotal,55,7.75\n", *LINES[3:]]), 4),
     "footer": (CLEAN + "Source: the lab\n", 7),
