@@ -75,6 +75,8 @@ def test_an_upload_reaches_pasted_code_and_returns_to_its_own_cell_alone(page, b
     expect(box).to_contain_text("kept.csv: 30 rows", **PATIENTLY)
     box.get_by_label("response").select_option(label="_id")
     expect(box).to_contain_text("explain '_id'", **PATIENTLY)
+    box.get_by_label("momentum").select_option(label="0.5")
+    expect(box).to_contain_text("momentum 0.5", **PATIENTLY)
     box.evaluate("box => box.classList.add('earlier')")
     cell = {"cell_type": "code", "source": box.locator("pre").last.text_content()}
     page.evaluate(
@@ -84,4 +86,5 @@ def test_an_upload_reaches_pasted_code_and_returns_to_its_own_cell_alone(page, b
     expect(page.locator(".jp-OutputArea").last).to_contain_text("'$cost_1$': ", **PATIENTLY)
     expect(page.locator(".earlier")).to_have_count(0)
     expect(box).to_contain_text("kept.csv: 30 rows and 3 features explain '_id'", **PATIENTLY)
+    expect(box).to_contain_text("momentum 0.5")
     expect(page.locator(".droplab-your-data").nth(1)).to_contain_text("diabetes: 442", **PATIENTLY)

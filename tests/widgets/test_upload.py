@@ -3,8 +3,6 @@ import base64
 import gc
 import io
 import re
-from itertools import islice
-from unittest.mock import Mock
 
 import ipywidgets as w
 import numpy as np
@@ -12,43 +10,18 @@ import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib.text import Text
+from uploads import NAMES, TABLE, csv, run, undrawn
 
 import droplab as dl
 from droplab import widgets
-from droplab.widgets.explorers.your_data import advice_explorer
+from droplab.widgets.explorers.your_data import advice_explorer, cell_memory
 
-NAMES = ["<b>x</b>", "$cost_1$", "_id"]
-_rng = np.random.default_rng(5)
-TABLE = pd.DataFrame(_rng.normal(size=(25, 3)) + _rng.normal(size=(25, 1)), columns=NAMES).round(3)
-TABLE["y"] = (TABLE.sum(axis=1) + 3 * _rng.normal(size=25)).round(3)
-#: Columns far from centred and of unlike sizes, as a bias has to cope with.
-RAW = TABLE * [1, 3, 0.5, 1] + [1, -2, 1, 10]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def csv(table, **options):
-    return table.to_csv(index=False, **options).encode()
-
-
-class Undrawn(advice_explorer.Advice):
-    """Drawing is most of an explorer's time, so only the tests of the picture pay for it."""
-
-    figure = Mock()
-
-    def __init__(self, data):
-        self.update(data)
-
-    def update(self, data):
-        self.sentence = self.describe(self.reads(data))
-
-    def jpeg(self):
-        return b""
 
 
 @pytest.fixture
 def explorer(monkeypatch):
-    monkeypatch.setattr(advice_explorer, "Advice", Undrawn)
-    return widgets.your_data(dl.Problem.from_table(TABLE, "y"), steps=100)
+    return undrawn(monkeypatch)
 
 
 def same_advice(explorer, problem, sgd=None, steps=100, **options):
@@ -72,11 +45,6 @@ def is_stale(explorer):
 def press(box, label):
     (button,) = (each for each in box.children if getattr(each, "description", "") == label)
     button.click()
-
-
-def run(code):
-    exec(code, names := {})
-    return names
 
 
 def test_shown_code_reproduces_the_dataset_for_each_source(explorer):
@@ -185,6 +153,24 @@ def test_reset_keeps_the_upload_and_its_columns(explorer):
     press(explorer.shortcuts, "Reset")
     assert same_advice(explorer, dl.Problem.from_table(TABLE[3:], "_id", features=["y"]))
     assert explorer.dataset.other_p == 0.8 and not explorer.problem.has_bias
+
+
+def test_a_cell_that_is_run_again_keeps_its_upload_and_menus_unless_it_was_edited(monkeypatch):
+    monkeypatch.setattr(cell_memory, "this_place", lambda: ("a cell", 1))
+    monkeypatch.setattr(advice_explorer, "_LATEST", {})
+    undrawn(monkeypatch).set(momentum=0.5)
+    first = undrawn(monkeypatch, features=NAMES[0])
+    assert first.settings["momentum"] == 0.9  # without an upload, it opens as any explorer does
+    first.load("mine.csv", csv(TABLE.set_axis([*"abcd"], axis=1)))
+    first.set(target="a", batch=8, momentum=0.0, steps=50, intercept="bias")
+    first.set(other_p=0.3)
+    again = undrawn(monkeypatch, features=NAMES[0])
+    xr.testing.assert_identical(again.dataset, first.dataset)
+    assert all(again.controls[name].value == each.value for name, each in first.controls.items())
+    edited = undrawn(monkeypatch, steps=70)
+    assert [edited.settings[name] for name in ("target", "batch", "steps")] == ["a", 8, 70]
+    edited.reset()
+    assert [edited.settings[name] for name in ("target", "batch", "steps")] == ["a", 32, 70]
 
 
 def test_what_was_dropped_or_recoded_is_shown_as_text(explorer):
@@ -297,7 +283,7 @@ def test_long_names_are_drawn_whole_and_inside_the_figure():
 def test_the_result_downloads_as_netcdf_named_for_its_setting(explorer):
     press(explorer.tools, "Save netCDF")
     link = explorer.link.value
-    assert "_target=y_" in link and "_momentum=0.9_" in link
+    assert "_target=y_" in link and "_drop_last=dropped_momentum=0.9_" in link
     content = base64.b64decode(re.search('base64,([^"]*)', link)[1])
     xr.testing.assert_identical(xr.load_dataset(io.BytesIO(content)), explorer.dataset)
 
@@ -305,72 +291,3 @@ def test_the_result_downloads_as_netcdf_named_for_its_setting(explorer):
 def test_a_model_is_refused():
     with pytest.raises(ValueError, match="is a model"):
         widgets.your_data(dl.examples.two_features())
-
-
-FITTINGS = [("centre", True), ("centre", False), ("bias", True), ("bias", False)]
-#: Nearly 50 + 2a − 3b, so that a wrong intercept or scale is far from the response.
-LINE = pd.DataFrame(_rng.normal(size=(30, 2)) * [1, 2] + [2, -1], columns=["a", "b"])
-LINE["y"] = 50 + LINE @ [2, -3] + 0.05 * _rng.normal(size=30)
-
-
-def worst_miss(names):
-    return np.abs(names["intercept"] + LINE[["a", "b"]] @ names["coef"] - LINE.y).max()
-
-
-@pytest.mark.parametrize(("intercept", "standardize"), FITTINGS)
-def test_the_scripts_predict_the_response_in_the_tables_own_units(explorer, intercept, standardize):
-    explorer.load("line.csv", csv(LINE))
-    explorer.set(intercept=intercept, standardize=standardize, steps=400)
-    assert worst_miss(run(explorer.snippets["scikit-learn"])) < 0.3
-    pytest.importorskip("torch").manual_seed(0)
-    trained = run(explorer.snippets["PyTorch"])
-    assert worst_miss(trained) < 0.3
-    # Keras is no dependency, but its weights come in the same order as PyTorch's.
-    _, after_training = explorer.snippets["Keras"].split("layer.get_weights()])")
-    exec(after_training, names := {name: trained[name] for name in ("problem", "weights")})
-    assert worst_miss(names) < 0.3
-
-
-def test_the_scikit_learn_script_gives_the_advised_fit(explorer):
-    explorer.load("mine.csv", csv(RAW))
-    for intercept, standardize in FITTINGS:
-        explorer.set(intercept=intercept, standardize=standardize)
-        names, data = run(explorer.snippets["scikit-learn"]), explorer.dataset
-        assert data.p < 1
-        np.testing.assert_allclose(names["coef"], data.coef[:3], rtol=1e-4)
-        np.testing.assert_allclose(names["intercept"], data.intercept, rtol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("settings", "sizes"),
-    [
-        ({"scheme": "shared"}, [8, 8, 8, 8, 8]),
-        ({"drop_last": False, "intercept": "bias", "standardize": False}, [8, 8, 8, 1, 8]),
-        ({"steps": None}, [8, 8, 8, 8, 8]),
-    ],
-)
-def test_the_scripts_deal_the_batches_that_were_advised_on(explorer, settings, sizes):
-    pytest.importorskip("torch").manual_seed(0)
-    explorer.load("mine.csv", csv(RAW))
-    explorer.set(**{"batch": 8, "steps": 100} | settings)
-    pytorch, keras = explorer.snippets["PyTorch"], explorer.snippets["Keras"]
-    before, batches = re.match(r"(.*)for rows, responses in (.*?):", pytorch, re.S).groups()
-    dealing = [line for line in keras.splitlines() if line.startswith(("rng", "orders", "deals"))]
-    names = run("\n".join([before, "import numpy as np", "from itertools import count", *dealing]))
-    from_pytorch = [responses.tolist() for _, responses in islice(eval(batches, names), 5)]
-    for dealt in (from_pytorch, list(islice(names["deals"], 5))):
-        assert [len(rows) for rows in dealt] == sizes
-        # Three fresh batches are disjoint about once in five million times.
-        assert (len({*np.ravel(dealt[:3])}) == 24) == bool(explorer.settings["steps"])
-
-
-def test_the_pytorch_script_ends_near_the_advised_weights(explorer):
-    pytest.importorskip("torch").manual_seed(0)
-    explorer.load("mine.csv", csv(RAW))
-    explorer.set(batch=8, scheme="shared", drop_last=False)
-    X, data = explorer.problem.X, explorer.dataset
-    excess = np.mean(
-        (X @ (run(explorer.snippets["PyTorch"])["weights"] - data.weights.values)) ** 2
-    )
-    # The advice gives the mean of this; one run exceeds 20 times its mean very rarely.
-    assert excess < 20 * data.excess_error < np.mean((X @ data.weights.values) ** 2)

@@ -28,6 +28,7 @@ _PRESETS: Presets = {
 }
 _HELP = "Where a message says to pass an option, such as header=60, set it here."
 _ALARMING_LOSS = 0.25  # of the rows
+_LATEST: dict[tuple, "YourData"] = {}  # at each place in the notebook
 
 
 class YourData(Explorer):
@@ -46,17 +47,24 @@ class YourData(Explorer):
     uploaded = staticmethod(sources.uploaded)
 
     def __init__(self, table: TableChoice, settings: Settings) -> None:
-        self._cell = cell_memory.this_place(table)
+        cell = cell_memory.this_place()
+        place = cell, hash(table.source.code)
+        self._called = _TRAINING | {"other_p": 0.8} | table.chosen | settings
+        earlier = _LATEST.get(place)
+        if earlier and isinstance(earlier.settings["table"].source.content, bytes):
+            table = earlier.settings["table"]  # an upload, which lacks the call's columns
+            settings = {name: value for name, value in self._called.items() if name not in GUESSED}
+            for name in ("missing", *_LOOP, "other_p"):
+                if self._called[name] == earlier._called[name]:  # else the cell was edited
+                    settings[name] = earlier.settings[name]
         self._asked: Settings = {"table": table} | _TRAINING
         slider = c.slider("compare with p", [k / 20 for k in range(1, 21)], 0.8)
         controls = table_menus.menus() | {"other_p": slider}
-        last = cell_memory.TABLES.get(self._cell, table)
-        if isinstance(last.source.content, bytes):
-            self._asked["table"] = last  # an upload, which lacks any columns that the call names
-            settings = {name: value for name, value in settings.items() if name not in GUESSED}
         super().__init__(Advice, Recipe(STEPS), controls, {}, _PRESETS, settings)
         self._arrange()
         self._accept(self.settings)
+        if cell:
+            _LATEST[place] = self
 
     def _arrange(self) -> None:
         def row(*names: str) -> w.Box:
@@ -118,7 +126,7 @@ class YourData(Explorer):
 
     def reset(self) -> None:
         """Go back to the first training loop. The table and its chosen columns stay."""
-        self._try(**{name: self._first[name] for name in (*_LOOP, "other_p")})
+        self._try(**{name: self._called[name] for name in (*_LOOP, "other_p")})
 
     def _changed(self, settings: Settings) -> Settings:
         for name in settings:
@@ -135,7 +143,7 @@ class YourData(Explorer):
     def _stated(self) -> dict[str, str]:
         stated = {name: self.settings[name] for name in ("target", "groups", *_LOOP, "other_p")}
         about = {"table": self.dataset.attrs["table"], "features": len(self.settings["features"])}
-        return {name: c.brief(value) for name, value in (about | stated).items()}
+        return {name: table_menus.words(name, value) for name, value in (about | stated).items()}
 
     def _place(self, settings: Settings) -> None:
         c.move(self.controls["other_p"], settings["other_p"])
@@ -175,8 +183,6 @@ class YourData(Explorer):
         for tab, code in zip(self.paste.children, self.snippets.values(), strict=True):
             tab.value = c.listing(code)
         self._report("")
-        if self._cell:
-            cell_memory.TABLES[self._cell] = table
 
     def _report(self, fault: str) -> None:
         earlier = f"Below, in grey, is the earlier advice, for {self.dataset.attrs['table']}."
@@ -200,7 +206,7 @@ def your_data(
     reshuffled epochs; with ``steps=None`` each is drawn afresh. `other_p` is a keep probability
     to set beside the advised one.
 
-    A cell that has received an upload opens on it when run again, while the kernel lives.
+    While the kernel lives, a cell that is run again keeps its upload, and its menus with it.
 
     >>> your_data(target="bmi", steps=100).problem.target
     'bmi'

@@ -51,14 +51,15 @@ class Found(Values):
     weights_path: Array
     spread: Array
     lr: float
+    dropout_helps: bool
     alpha_critical: Array
 
 
 class Advice(Plot[Found]):
     reads = Found
     panels = (
-        ("Prediction error", _P, "leave-one-out error"),
-        ("Weights", _P, "weight per s.d."),
+        ("Error, fully trained", _P, "leave-one-out error"),
+        ("Weights, fully trained", _P, "weight per s.d."),
         ("Stable learning rates", _P, "learning rate"),
     )
     alt = "Leave-one-out error, weights and stable learning rates against keep probability."
@@ -67,6 +68,8 @@ class Advice(Plot[Found]):
 
     def frame(self, v: Found, *axes: Panel) -> None:
         title = f"{shorten(v.table, 36)}: predicting {shorten(v.target, 30)} from {v.n:,} rows"
+        if not v.dropout_helps:
+            title = f"Dropout does not help here: use rate 0, which is p = 1\n{title}"
         self.figure.suptitle(title, x=0.012, ha="left", size=12, color=INK, parse_math=False)
         for ax in axes:
             ax.set_xscale("function", functions=(_log_odds, _probability))
@@ -106,7 +109,10 @@ def _errors(ax: Panel, v: Found) -> None:
     if v.ols_loo_error < ax.get_ylim()[1]:
         m.level(ax, v.ols_loo_error, "ols", "least squares")
     m.level(ax, v.weight_decay_loo_error, "ridge", "best weight decay", ls="--")
-    m.point(ax, v.p, v.loo_error, "truth", "advised", clip_on=False)
+    if v.dropout_helps or v.p == 1:
+        m.point(ax, v.p, v.loo_error, "truth", "advised", clip_on=False)
+    else:  # the budget ends before this curve holds
+        m.point(ax, v.p, v.loo_error, "theory", "best, with no budget")
 
 
 def _weights(ax: Panel, v: Found) -> None:
@@ -129,4 +135,4 @@ def _learning_rates(ax: Panel, v: Found) -> None:
     top = ax.get_ylim()[1]
     ax.fill_between(v.p_map, edge, top, color=COLORS["bound"], alpha=0.15, lw=0, label="diverges")
     m.line(ax, v.p_map, edge, "theory", "largest stable,\nwith fresh batches")
-    m.point(ax, v.p, v.lr, "truth", "advised", clip_on=False)
+    m.point(ax, v.p if v.dropout_helps else 1, v.lr, "truth", "advised", clip_on=False)

@@ -7,12 +7,14 @@ from droplab.widgets.explorers.your_data.table_choice import TableChoice
 from droplab.widgets.machinery import script
 
 LIBRARIES = ("PyTorch", "Keras", "scikit-learn")
+_NO_HELP = "# Dropout does not help here: train with rate 0.\n"
 
 
 def snippets(table: TableChoice, advice: xr.Dataset, sgd: dl.SGD) -> dict[str, str]:
     problem = table.problem
     n, bias, d = problem.n, problem.has_bias, problem.d - problem.has_bias
     p, rate, lr, steps = (advice[name].item() for name in ("p", "rate", "lr", "steps"))
+    rate, verdict = (rate, "") if advice.dropout_helps else (0, _NO_HELP)
     batch, shared = sgd.batch or n, advice.attrs["scheme"] == "shared"
     X = "problem.X[:, :-1]" if bias else "problem.X"
     if sgd.sampling == "epochs":
@@ -27,7 +29,7 @@ loader = DataLoader(TensorDataset(X, y), {batch}, shuffle=True, drop_last={sgd.d
 dropout, layer = torch.nn.Dropout({rate:g}), torch.nn.Linear({d}, 1, bias={bias})
 for parameter in layer.parameters():
     torch.nn.init.zeros_(parameter)  # the advice is for a start at zero
-optimizer = torch.optim.SGD(layer.parameters(), lr={lr:.6g}, momentum={sgd.momentum:g})
+optimizer = torch.optim.SGD(layer.parameters(), lr={lr!r}, momentum={sgd.momentum:g})
 for rows, responses in islice({batches}, {steps}):
     optimizer.zero_grad()
     torch.nn.functional.mse_loss(layer({dropped})[:, 0], responses).backward()
@@ -37,18 +39,18 @@ weights = torch.cat([parameter.detach().ravel() for parameter in layer.parameter
 X, y = {X}.astype("float32"), problem.y[:, None].astype("float32")
 dropout = keras.layers.Dropout({rate:g}{f", noise_shape=(1, {d})" if shared else ""})
 layer = keras.layers.Dense(1, use_bias={bias}, kernel_initializer="zeros")
-model = keras.Sequential([dropout, layer])
-model.compile(keras.optimizers.SGD({lr:.6g}, momentum={sgd.momentum:g}), loss="mse")
-# Given arrays, fit counts whole epochs and not steps, so the rows are dealt here.
-rng = np.random.default_rng()
-orders = (rng.permutation({n})[:{dealt}] for _ in count())
+model = keras.Sequential([keras.Input(({d},)), dropout, layer])
+model.compile(keras.optimizers.SGD({lr!r}, momentum={float(sgd.momentum)}), loss="mse")
+# model.fit counts whole epochs and not steps, so the rows are dealt here.
+orders = (np.random.permutation({n})[:{dealt}] for _ in count())
 deals = (order[first : first + {batch}] for order in orders for first in range(0, {dealt}, {batch}))
-model.fit(((X[rows], y[rows]) for rows in deals), steps_per_epoch={steps}, shuffle=False, verbose=0)
+for rows in islice(deals, {steps}):
+    model.train_on_batch(X[rows], y[rows])
 weights = np.concatenate([part.ravel() for part in layer.get_weights()])"""
     estimator = "Ridge" if p < 1 else "LinearRegression"
     penalty = f"alpha={n * (1 - p) / p:.6g}" if p < 1 else ""
     sklearn = f"""\
-# No training: this is where dropout is heading. It penalises each column by its mean square.
+# No steps: this is the best fully trained fit. Any penalty goes by a column's mean square.
 X, y = {X}, problem.y
 size = np.sqrt(np.mean(X**2, axis=0))
 model = {estimator}({penalty}).fit(X / size, y)
@@ -61,10 +63,10 @@ intercept, dict(zip(problem.features, coef.tolist()))"""
     imports = (
         "from itertools import chain, islice, repeat\nimport torch\n"
         "from torch.utils.data import DataLoader, TensorDataset",
-        "from itertools import count\nimport keras",
+        "from itertools import count, islice\nimport keras",
         f"from sklearn.linear_model import {estimator}",
     )
     return {
-        library: f"{head}\n{script.assemble([], [table.code], [body, result])}"
+        library: f"{verdict}{head}\n{script.assemble([], [table.code], [body, result])}"
         for library, head, body in zip(LIBRARIES, imports, (pytorch, keras, sklearn), strict=True)
     }

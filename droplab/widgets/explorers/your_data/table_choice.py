@@ -36,7 +36,7 @@ class TableChoice:
         new = TableChoice(self.source, self.chosen | changes) if changes else self
         if changes.get("target") is not None:
             choose("target", changes["target"], dict.fromkeys(new.responses))
-        if changes.get("groups") is not None:
+        if not isinstance(changes.get("groups"), range | None):
             choose("groups", changes["groups"], dict.fromkeys(new.frame))
         for name in changes.get("features") or ():
             choose("features", name, dict.fromkeys(new.others))
@@ -47,7 +47,9 @@ class TableChoice:
         return self.source.read(self._reading())
 
     @cached_property
-    def groups(self) -> str | None:
+    def groups(self) -> str | range | None:
+        if isinstance(self.chosen["groups"], range):  # every row apart, however many there are
+            return range(len(self.frame))
         return self.chosen["groups"] if self.chosen["groups"] in self.frame else None
 
     @cached_property

@@ -1,23 +1,28 @@
 """The menus of `your_data`: their words, and the settings that they stand for."""
 
 import ast
+import re
 from contextlib import suppress
 
 import ipywidgets as w
 
 from droplab.widgets.explorers.your_data.name_menu import NameMenu
-from droplab.widgets.machinery.controls import Setting, Settings
+from droplab.widgets.machinery.controls import Setting, Settings, brief
 
 #: What reading or fitting a faulty table raises.
 FAULTS = (ValueError, TypeError, RuntimeError)
 _NONE = ""  # a menu cannot hold None
+_APART = "range(n): rows apart "  # no column's name ends in a space
 _WIDTH = "278px"
-#: The options that are typed, each with a hint. Like the next two, they have the messages' names.
-_TYPED = {"header": "a line, or False", "na": "such as -999, NA", "encoding": "such as cp1250"}
-_SEPARATORS = {"comma ,": ",", "semicolon ;": ";", "tab": "\t", "spaces": " ", "bar |": "|"}
-_BUDGETS = {f"{10**k:,}": 10**k for k in range(2, 5)}
+#: The options that are typed, each with a hint. All that a message names go by that name.
+_TYPED = {
+    "header": "a line, or False",
+    "sep": r'such as ; or "\t"',
+    "na": "such as -999, NA",
+    "encoding": "such as cp1250",
+}
+_BUDGETS = {f"{k}": k for k in (100, 1000, 10_000)}
 _MENUS: dict[str, tuple[str, Settings]] = {
-    "sep": ("sep", {"automatic": _NONE} | _SEPARATORS),
     "decimal": ("decimal", {"automatic": _NONE, "point .": ".", "comma ,": ","}),
     "missing": ("missing", {"drop those rows": "drop", "refuse": "raise"}),
     "standardize": ("columns", {"standardised": True, "in their own units": False}),
@@ -45,7 +50,7 @@ def menus() -> dict[str, w.ValueWidget]:
     named = {
         "sheet": NameMenu("sheet", _WIDTH, blank="automatic"),
         "target": NameMenu("response", "560px"),
-        "groups": NameMenu("groups", _WIDTH, blank="none"),
+        "groups": NameMenu("groups", _WIDTH, blank="automatic"),
         "features": NameMenu("features", "700px", value=()),
     }
     return typed | listed | named
@@ -54,25 +59,30 @@ def menus() -> dict[str, w.ValueWidget]:
 def setting(name: str, held: Setting) -> Setting:
     """What a control's value stands for. Typed text may be Python, as a message writes it."""
     if name not in _TYPED:
-        return None if held == _NONE else held
-    if not (text := held.strip().removeprefix(f"{name}=")):
+        return {_NONE: None, _APART: range(0)}.get(held, held)
+    if not (text := re.sub(rf"^(?:pass )?{name} *= *(.+?)\.?$", r"\1", held.strip())):
         return None
     if name == "encoding":
         return text.strip("\"'")
     try:
-        value = ast.literal_eval(text)
+        return ast.literal_eval(text)
     except (ValueError, TypeError, SyntaxError):
-        value = [word.strip() for word in text.split(",")] if name == "na" else text
-    if name == "na":
-        return list(value) if isinstance(value, list | tuple) else [value]
-    return value
+        return [word.strip("[] \"'") for word in text.split(",")] if name == "na" else text
+
+
+def words(name: str, value: Setting) -> str:
+    """A setting as its menu puts it: "short last batch = True" would say the opposite."""
+    entries = _MENUS[name][1] if name in _MENUS else {}
+    held = _NONE if value is None else value
+    return next((label for label, each in entries.items() if each == held), brief(value))
 
 
 def place(controls: dict[str, w.ValueWidget], settings: Settings) -> None:
     """Put the controls at these settings, and have them offer what could be read of the table."""
     table = settings["table"]
     for name in _TYPED:
-        controls[name].value = "" if settings[name] is None else str(settings[name])
+        if repr(setting(name, controls[name].value)) != repr(settings[name]):  # else as typed
+            controls[name].value = "" if settings[name] is None else repr(settings[name])
     for name in _MENUS:
         menu, value = controls[name], _NONE if settings[name] is None else settings[name]
         if value not in dict(menu.options).values():
@@ -84,7 +94,8 @@ def place(controls: dict[str, w.ValueWidget], settings: Settings) -> None:
         offers["sheet"] = [_NONE, *table.source.sheets], settings["sheet"] or _NONE
         offers["target"] = table.responses, table.target
         groups = [name for name in table.frame if name != table.target]
-        offers["groups"] = [_NONE, *groups], table.groups or _NONE
+        chosen = _APART if isinstance(table.groups, range) else table.groups or _NONE
+        offers["groups"] = [_NONE, _APART, *groups], chosen
         offers["features"] = table.others, table.features
     for name, (names, value) in offers.items():
         controls[name].options, controls[name].value = tuple(names), value
