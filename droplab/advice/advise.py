@@ -208,7 +208,7 @@ def _best(candidates: Array, errors_at: Callable[[Array], Array]) -> tuple[float
 
 def _best_weight_decay(left_out: LeaveOneOut, ols_error: float) -> tuple[float, float]:
     """In PyTorch's units and to two digits, with its leave-one-out error."""
-    singular, errors_at = left_out.ridge(left_out.design.droppable)
+    singular, errors_at = left_out.ridge(0, left_out.design.droppable)
     n = left_out.problem.n
     useful = np.log10(2 / n * singular[singular > 0] ** 2)
     powers = range(int(useful.min(initial=20)) - 5, int(useful.max(initial=-20)) + 4)

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from refits import refitted, repeated_noise
+from refits import refitted, repeated_noise, retrained, sparse_relu
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import RidgeCV
 from ugly_designs import NEAR_ONE, ugly_problems
 
@@ -17,7 +18,7 @@ def table_problem(n, d):
     return dl.Problem.from_table(pd.DataFrame(base.X + 3).add_prefix("x").assign(y=base.y), "y")
 
 
-@pytest.mark.parametrize("shape", [(3000, 5), (12, 11), (15, 40)])
+@pytest.mark.parametrize("shape", [(3000, 5), (25, 24), (30, 50)])
 def test_equal_to_scikit_learn(shape):
     problem, ps = table_problem(*shape), np.array([0.05, 0.3, 0.8, 0.999])
     ridge = RidgeCV(problem.n * (1 - ps) / ps, store_cv_results=True).fit(problem.X, problem.y)
@@ -29,9 +30,11 @@ def test_equal_to_scikit_learn(shape):
 def test_equal_to_refitting_even_when_one_row_owns_a_column(p):
     base = dl.examples.correlated(9, 2, 0.3, observed=True)
     X, y = np.c_[base.X * [1, 50], np.eye(9)[:, 0]], base.y
-    penalty, misses = np.diag(np.sqrt((1 / p - 1) * (X**2).sum(axis=0))), []
+    misses = []
     for row in range(9):
         rest = np.arange(9) != row
+        whole, left = (X**2).sum(axis=0), (X[rest] ** 2).sum(axis=0)
+        penalty = np.diag(np.sqrt((1 / p - 1) * np.where(left < whole / 2, left, whole)))
         fit = np.linalg.lstsq(np.r_[X[rest], penalty], np.r_[y[rest], np.zeros(3)])[0]
         misses.append(y[row] - X[row] @ fit)
     found = dl.cross_validate(dl.Problem(X, y), p).loo_error.item()
@@ -48,7 +51,43 @@ def test_one_wild_cell_gives_the_error_of_refitting(cell, intercept):
     problem, ps = dl.Problem(X, y, intercept=intercept), [0.3, 0.9, 1 - 1e-9, 1]
     found = dl.cross_validate(problem, ps).loo_error
     np.testing.assert_allclose(found, [refitted(problem, p) for p in ps], rtol=1e-6)
-    assert found[-1] > 1e9
+    assert found.min() > 1e9
+
+
+def test_a_hidden_row_does_not_leak_through_the_penalty():
+    X, y = sparse_relu()
+    found = dl.cross_validate(dl.Problem(X, y, intercept="bias"), 0.8).loo_error
+    assert retrained(X, y, 0.8) == pytest.approx(18.2, abs=0.05)
+    assert found == pytest.approx(18.2, rel=0.015)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(200) // 3], ids=["rows", "groups"])
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("intercept", [None, "centre", "bias"])
+def test_sparse_features_give_the_error_of_training_afresh(intercept, standardize, groups):
+    X, y = sparse_relu()
+    X, options = X[:, ::-3], {"intercept": intercept, "standardize": standardize, "groups": groups}
+    problem = dl.Problem.from_table(pd.DataFrame(X).add_prefix("x").assign(y=y), "y", **options)
+    found = dl.cross_validate(problem, [0.8, 1], optimizer=dl.SGD(weight_decay=[0, 0.02]))
+    for p, decay in [(0.8, 0), (0.8, 0.02), (1, 0.02)]:
+        error = found.loo_error.sel(p=p, weight_decay=decay).item()
+        assert error == pytest.approx(retrained(X, y, p, decay, **options), rel=0.03)
+
+
+@pytest.mark.parametrize("intercept", ["centre", "bias"])
+def test_weight_decay_ties_with_dropout_on_columns_that_anyone_standardised(intercept):
+    X, y = sparse_relu()
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    advice = dl.advise(dl.Problem(X, y, intercept=intercept), steps=1)
+    assert advice.weight_decay_loo_error == pytest.approx(advice.loo_error.item(), rel=0.01)
+
+
+@pytest.mark.parametrize("rows", [40, 442])
+def test_an_ordinary_table_keeps_its_penalty(rows):
+    frame = load_diabetes(as_frame=True, scaled=False).frame[:rows]
+    problem = dl.Problem.from_table(frame, "target")
+    ridge = RidgeCV([rows / 4]).fit(problem.X, problem.y)
+    assert dl.cross_validate(problem, 0.8).loo_error == pytest.approx(-ridge.best_score_, rel=1e-9)
 
 
 @pytest.mark.parametrize("intercept", [None, "centre", "bias"])
