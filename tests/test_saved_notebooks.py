@@ -46,6 +46,12 @@ def test_it_is_under_a_megabyte(path):
     assert path.stat().st_size < 1_000_000
 
 
+def test_it_is_at_most_2600_words(notebook):
+    """A chapter is for one sitting. Solutions count, and so does each spaced part of a formula."""
+    prose = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
+    assert len(" ".join(prose).split()) <= 2600
+
+
 def test_it_shows_a_picture(outputs):
     assert any("image/png" in output.get("data", {}) for output in outputs)
 
