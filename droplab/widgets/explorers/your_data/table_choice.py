@@ -12,7 +12,7 @@ from droplab.plumbing.arguments import choose
 from droplab.widgets.explorers.your_data.sources import Source
 from droplab.widgets.machinery.controls import Settings
 
-READING = ("header", "sep", "decimal", "na", "encoding", "sheet")
+READING = ("header", "sep", "decimal", "na", "encoding", "sheet", "totals")
 COLUMNS = ("target", "groups", "features")
 FITTING = ("missing", "standardize", "intercept")
 GUESSED = dict.fromkeys(READING + COLUMNS)

@@ -24,6 +24,7 @@ _TYPED = {
 _BUDGETS = {f"{k}": k for k in (100, 1000, 10_000)}
 _MENUS: dict[str, tuple[str, Settings]] = {
     "decimal": ("decimal", {"automatic": _NONE, "point .": ".", "comma ,": ","}),
+    "totals": ("totals", {"automatic": _NONE, "keep": "keep", "drop": "drop"}),
     "missing": ("missing", {"drop those rows": "drop", "refuse": "raise"}),
     "standardize": ("columns", {"standardised": True, "in their own units": False}),
     "intercept": ("bias", {"none: centre the data": "centre", "the layer has one": "bias"}),
