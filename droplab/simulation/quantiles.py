@@ -24,9 +24,12 @@ _ENDS = uniforms(np.array([0, 2**32 - 1], np.uint32))
 class Quantiles:
     """A law's quantile function, shifted and scaled to mean 0 and variance 1."""
 
+    @np.errstate(all="ignore")
     def __init__(self, masks: MaskLaw) -> None:
         law, mean, std = masks.distribution, masks.mean, masks.std
-        discrete = hasattr(law, "pmf") and (not hasattr(law, "pdf") or law.pmf(law.median()) > 0)
+        discrete = not hasattr(law, "pdf")
+        if hasattr(law, "icdf"):  # the newer kind always has a density, which is inf at an atom
+            discrete = np.isinf(law.pdf(law.icdf(np.array([0.3, 0.6])))).all()
         self._inverse = _inverse_of_atoms(law) if discrete else _inverse_of_curve(law, mean, std)
         self._mean, self._std = mean, std
         first = np.arange(CELLS, dtype=np.uint32) * CELLS
@@ -69,8 +72,7 @@ def _inverse_of_curve(law: Any, mean: float, std: float) -> Callable[[Array], Ar
     from scipy.interpolate import CubicHermiteSpline
 
     def at(x: Array) -> Array:
-        with np.errstate(all="ignore"):
-            return np.array([x, law.cdf(x), np.nan_to_num(law.pdf(x), posinf=0)])
+        return np.array([x, law.cdf(x), np.nan_to_num(law.pdf(x), posinf=0)])
 
     knots = at(np.unique([*_walk_out(law, mean, -std), mean, *_walk_out(law, mean, std)]))
     unsettled = np.arange(knots.shape[1] - 1)

@@ -106,7 +106,12 @@ def test_a_mask_is_the_laws_quantile_moved_to_the_mean_and_variance_of_dropout(l
 
 @pytest.mark.parametrize(
     ("newer", "frozen"),
-    [(stats.Normal(mu=2), stats.norm()), (stats.Binomial(n=5, p=0.2), stats.binom(5, 0.2))],
+    [
+        (stats.Normal(mu=2), stats.norm()),
+        (stats.Binomial(n=5, p=0.2), stats.binom(5, 0.2)),
+        (stats.truncate(stats.Normal(), -1, 2), stats.truncnorm(-1, 2)),
+        (stats.abs(stats.Normal()), stats.halfnorm()),
+    ],
 )
 def test_scipys_newer_distributions_are_masks_too(newer, frozen):
     problem = dl.examples.two_features()
