@@ -6,6 +6,7 @@ threshold too.
 
 import sys
 import tracemalloc
+from itertools import product
 
 import numpy as np
 from sklearn.datasets import load_diabetes
@@ -85,14 +86,15 @@ def far_steps():
 
 
 def settled_steps():
-    def far(d, average):
-        problem = dl.examples.correlated(300, d, 0.5)
-        alpha = 1 / np.linalg.norm(problem.gram, 2)
-        return cold(dl.moments, problem, P, alpha, [10**9], average=average)
-
-    for average in (False, True):
-        ratio = far(40, average) / far(41, average)
-        report(f"moments at step 1e9, {average=}: d = 40 over d = 41", ratio, "about 1")
+    problem = dl.examples.correlated(300, 100, 0.5)
+    loops = {"plain": {}, "SGD(32, 0.9)": {"scheme": "per_row", "optimizer": dl.SGD(32, 0.9)}}
+    for name, how in loops.items():
+        alpha = 0.5 * dl.stability(problem, P, **how).alpha_critical.item()
+        unit = cold(dl.limit, problem, P, alpha, repeats=9, **how)
+        for function, average in product((dl.risk, dl.moments), (False, True)):
+            cost = cold(function, problem, P, alpha, [10**12], repeats=9, average=average, **how)
+            what = f"{function.__name__} at 1e12 over limit, d = 100, {name}, {average=}"
+            report(what, cost / unit, "≤ 3")
 
 
 def batches_and_momentum():

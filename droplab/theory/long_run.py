@@ -70,10 +70,10 @@ class LongRun:
         rank, d = self.rank, self.dynamics.d
         if not self.noise or not alphas.size:
             return np.zeros((len(alphas), d, d))
-        excess = alphas[:, None, None] * self._solve(alphas, self.noise.at_target)
+        excess = alphas[:, None, None] * self.solve(alphas, self.noise.at_target)
         if rank < d and not self.dynamics.training.regularises:
             # Nothing pulls back along the null space, so all the noise of the approach stays there.
-            visited = self._solve(alphas, self.dynamics.first_second_moment)
+            visited = self.solve(alphas, self.dynamics.first_second_moment)
             left_behind = alphas[:, None, None] * self.noise(visited)
             excess[:, rank:, rank:] = left_behind[:, rank:, rank:]
         return excess
@@ -182,8 +182,7 @@ class LongRun:
         """
         from scipy.optimize import brentq  # slow to import
 
-        roots, m = self.optimiser.roots(alpha), self.optimiser.momentum
-        pairs = roots[:, None, :, None] * roots[None, :, None, :]
+        pairs, m = self.optimiser.pairs(alpha), self.optimiser.momentum
         low = np.abs(pairs).max() * (1 + 1e-12)
         if not low < 1e290:
             return np.inf
@@ -213,7 +212,7 @@ class LongRun:
             return True
         return False
 
-    def _solve(self, alphas: Array, source: Array) -> Array:
+    def solve(self, alphas: Array, source: Array) -> Array:
         """The operator's inverse at `source`, for each α.
 
         Both solvers leave an error in proportion to the largest entry. One step of the recursion

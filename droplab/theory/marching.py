@@ -50,13 +50,15 @@ class March:
         last, constant = int(steps[-1]), self.optimiser.filter(alpha)
         single = _single(constant)
         scheduled = self.optimiser.sgd.schedule and self.optimiser.scheduled(alpha, last)
-        with Progress("steps", last) as progress:
+        # Once the mean has arrived or left, the march may end at any step, so the bar has no total.
+        rate = np.abs(self.optimiser.roots(alpha)[0, : self.dynamics.quadratic.rank]).max()
+        with Progress("steps", last if scheduled or last * abs(1 - rate) < 40 else None) as bar:
             for goal in steps.tolist():
                 while self.k < goal and not self._settled:
                     self._take(_single(next(scheduled)) if scheduled else single)
                     if not scheduled and self.k == self._next_look:
                         self._look()
-                    progress.advance()
+                    bar.advance()
                 for stride in _strides(constant) if self.k < goal else ():
                     if (goal - self.k) & stride.length:
                         self._take(stride)

@@ -111,3 +111,8 @@ class Optimiser:
         size, pivot = np.abs(half), np.sqrt(self.momentum)
         apart = np.sqrt(size - pivot + 0j) * np.sqrt(size + pivot)
         return np.copysign(1, half) * np.array([size + apart, size - apart])
+
+    def pairs(self, alpha: float) -> np.ndarray:
+        """Their products, as (2, 2, mode, mode): the eigenvalues of a second moment's step."""
+        roots = self.roots(alpha)
+        return roots[:, None, :, None] * roots[None, :, None, :]

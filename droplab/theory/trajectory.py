@@ -11,6 +11,7 @@ from droplab.theory.long_run import LongRun
 from droplab.theory.marching import March
 from droplab.theory.matrices import outer, overflow_as_inf, tidy_covariance
 from droplab.theory.optimiser import Optimiser
+from droplab.theory.settled import has_settled, settled_variance
 from droplab.theory.squaring import Squaring, stack_size
 
 LARGEST_STACK = 4200
@@ -33,22 +34,27 @@ def noise_variance(
     variance = np.zeros((len(alphas), len(steps), dynamics.d, dynamics.d))
     if not dynamics.noise:
         return variance
-    cost = squaring_cost(optimiser, int(steps[-1]))
-    squares = np.full(len(alphas), cost <= steps[-1])
+    run = LongRun(dynamics)
+    settled = has_settled(run, alphas, steps, optimiser.average)
+    rows, early = np.flatnonzero(~settled.all(axis=1)), steps[~settled.all(axis=0)]
+    last = int(early.max(initial=0))
+    cost = squaring_cost(optimiser, last)
+    squares = np.full(len(rows), cost <= last)
     if squares.any() and cost > 100:  # a march may settle long before the last step
-        squares = cost < LongRun(dynamics).settling_steps(alphas)
+        squares = cost < run.settling_steps(alphas[rows])
     if squares.any():
-        squaring, rows, size = (
-            Squaring(dynamics, optimiser),
-            np.flatnonzero(squares),
-            stack_size(optimiser),
-        )
-        together = max(1, 2**16 // (size * (size + len(steps))))
-        for group in track(np.split(rows, range(together, len(rows), together)), "step sizes"):
-            variance[group] = squaring.variance(alphas[group], steps)
-    for row in track(np.flatnonzero(~squares), "step sizes"):
-        for slot, value in enumerate(March(dynamics, optimiser).exactly(alphas[row], steps)):
+        squaring, size = Squaring(dynamics, optimiser), stack_size(optimiser)
+        together = max(1, 2**16 // (size * (size + len(early))))
+        groups = np.split(rows[squares], range(together, squares.sum(), together))
+        for group in track(groups, "step sizes"):
+            variance[group, : len(early)] = squaring.variance(alphas[group], early)
+    for row in track(rows[~squares], "step sizes"):
+        march = March(dynamics, optimiser).exactly(alphas[row], steps[~settled[row]])
+        for slot, value in enumerate(march):
             variance[row, slot] = value
+    for row in track(np.flatnonzero(settled.any(axis=1)), "step sizes"):
+        late = settled[row]
+        variance[row, late] = settled_variance(run, alphas[row], steps[late], optimiser.average)
     return variance
 
 

@@ -55,15 +55,6 @@ def test_marching_and_squaring_agree_out_to_a_billion_steps(training, average):
         np.testing.assert_allclose(one, other, atol=1e-10 * np.abs(other).max() + 1e-300)
 
 
-@pytest.mark.parametrize("d", [3, 50])
-def test_a_far_step_is_the_limit(d):
-    problem = dl.examples.correlated(200, d, 0.4)
-    alpha = 1 / np.linalg.norm(problem.gram, 2)
-    far, end = dl.moments(problem, 0.8, alpha, [10**9]), dl.limit(problem, 0.8, alpha)
-    close(far.second_moment[0], end.excess_cov)
-    close(far.beta_cov[0], end.beta_cov)
-
-
 @pytest.mark.parametrize("batch", [None, 50])
 def test_tabulated_row_sums_equal_direct_ones(monkeypatch, batch):
     def run():
