@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from droplab.plumbing import matching
-from droplab.plumbing.arguments import Array, Integers, choose, flag, numbers, one_number
+from droplab.plumbing.arguments import Array, Integers, choose, flag, numbers, one_number, warn
 from droplab.plumbing.centring import (
     centre,
     epsilons,
@@ -21,9 +20,10 @@ from droplab.plumbing.centring import (
 )
 from droplab.plumbing.memory import require_memory
 from droplab.plumbing.progress import track
-
-if TYPE_CHECKING:
-    from droplab.tables.frames import Source
+from droplab.tables.design import table_design
+from droplab.tables.frames import Source, detach, read
+from droplab.tables.record import Record
+from droplab.tables.selection import select
 
 
 class Problem:
@@ -62,6 +62,7 @@ class Problem:
     groups: Integers | None  #: each row's group, numbered from 0 in order of appearance
     precision: Array  #: the rounding error that each column's entries came with, in X's units
     notes: tuple[str, ...]  #: what ``from_table`` left out or recoded
+    recoding: Record | None = None  #: how it read the table, and will read new rows
 
     def __init__(
         self,
@@ -142,7 +143,7 @@ class Problem:
     @classmethod
     def from_table(
         cls,
-        source: "Source",
+        source: Source,
         target: str,
         *,
         features: Sequence[str] | None = None,
@@ -157,6 +158,7 @@ class Problem:
         sep: str | None = None,
         encoding: str | None = None,
         totals: str | None = None,
+        levels: Sequence[str] | None = None,
     ) -> "Problem":
         r"""Make an observed problem from a DataFrame, a path or an open file.
 
@@ -167,42 +169,39 @@ class Problem:
         ``missing="drop"`` leaves out incomplete rows. `groups` is a label for each row, or the name
         of a column of labels, which is then no feature.
 
-        Seven options each replace a guess: `header` (True, False, or its line, counted from 1),
+        Each other option replaces a guess: `header` (True, False, or its line, counted from 1),
         `sheet` (a name), `decimal` (the mark, "." or ",", of numbers such as 1.234), `na` (all
-        the values that mean missing, beside an empty cell), `sep` (one character), `encoding`
-        and `totals` ("keep" or "drop" the rows that look like totals or means).
+        the values that mean missing, beside an empty cell), `sep` (one character), `encoding`,
+        `totals` ("keep" or "drop") and `levels` (the columns whose values are all levels).
 
         >>> table = pd.DataFrame({"dose": [1.5, 2.0, 4.0], "effect": [3.0, 5.0, 10.0]})
         >>> problem = Problem.from_table(table, "effect")
         >>> problem.features, problem.y.tolist()
         (('dose',), [-3.0, -1.0, 4.0])
         """
-        from droplab.tables.frames import detach, read
-        from droplab.tables.selection import select
-
         standardize, kind = flag("standardize", standardize), intercept_kind(intercept)
         drop = choose("missing", missing, {"raise": False, "drop": True})
-        frame = read(
-            source,
-            header=header,
-            sheet=sheet,
-            decimal=decimal,
-            na=na,
-            sep=sep,
-            encoding=encoding,
-            totals=totals,
+        column = None if groups is None or pd.api.types.is_list_like(groups) else str(groups)
+        options: dict = dict(header=header, sheet=sheet, sep=sep, encoding=encoding, groups=column)
+        frame, record = detach(
+            read(source, decimal=decimal, na=na, totals=totals, levels=levels, **options)
         )
-        size = len(frame) + len(detach(frame)[1].summaries)
-        by_name = groups is not None and not pd.api.types.is_list_like(groups)
-        labels = None if groups is None or by_name else matching.group_labels(groups, source, size)
-        table = select(frame, target, features, str(groups) if by_name else None, drop)
-        del frame  # as large as the design, which is about to be copied
-        labels = table.groups if labels is None else labels.iloc[table.rows]
+        (y, *labels), columns, complete = select(frame, target, features, column, drop, record)
+        if isinstance(groups, range):  # of whatever length, since rows may have been left out
+            labels = [pd.Series(range(len(y)))]
+        elif groups is not None and column is None:
+            given = matching.group_labels(groups, source, len(frame) + len(record.summaries))
+            labels = [given.iloc[np.delete(np.arange(len(given)), record.summaries)[complete]]]
+        for note in record.notes:
+            warn(note)
+        X, names, epsilon = table_design(y, columns, record)
+        response, notes = y.to_numpy(float, copy=True), tuple(record.notes + record.asides)
+        del frame, columns, y  # as large as the design, which is about to be copied
         problem = cls.__new__(cls)
-        problem._freeze(beta_star=None, sigma=0.0, target=table.target, notes=table.notes)
-        problem._take_data(
-            table.X, table.y, table.features, labels, table.epsilon, kind, standardize
+        problem._freeze(
+            beta_star=None, sigma=0.0, target=record.target, notes=notes, recoding=record
         )
+        problem._take_data(X, response, names, next(iter(labels), None), epsilon, kind, standardize)
         return problem
 
     @property

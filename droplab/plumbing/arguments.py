@@ -100,6 +100,11 @@ def choose(name: str, value: object, options: Mapping[str, T]) -> T:
     return options[value]
 
 
+def as_list(value: Any) -> list:
+    """One value stands for a list of one, and None for an empty one."""
+    return list(value) if pd.api.types.is_list_like(value) else [] if value is None else [value]
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name}={value!r} is not allowed; pass True or False.")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from droplab.plumbing.arguments import Array, Integers, numbers
+from droplab.plumbing.arguments import Array, Integers, numbers, require
 
 Labelled = pd.Series | pd.DataFrame
 
@@ -37,11 +37,12 @@ def coefficients(name: str, value: Any, features: tuple[str, ...]) -> Array:
             f"{name} has shape {vector.shape}; it needs one number for each of the "
             f"{len(features)} features."
         )
-    return _finite(name, vector, features)
+    require(name, vector, np.isfinite(vector), "one coefficient for each feature", "finite numbers")
+    return vector
 
 
 def rows_of(name: str, value: Any, features: tuple[str, ...]) -> Array:
-    """Finite rows, of shape (m, d). The features are picked from labelled columns by name.
+    """Finite rows, of shape (rows, d). The features are picked from labelled columns by name.
 
     >>> rows_of("X_new", pd.DataFrame({"b": [1, 2], "a": [3, 4]}), ("a", "b")).tolist()
     [[3.0, 1.0], [4.0, 2.0]]
@@ -49,6 +50,8 @@ def rows_of(name: str, value: Any, features: tuple[str, ...]) -> Array:
     value, d = from_polars(value), len(features)
     if isinstance(value, pd.DataFrame) and set(features) <= set(map(str, value.columns)):
         value = value.rename(columns=str)[list(features)]
+    elif isinstance(value, pd.Series) and isinstance(value.name, str) and d == 1:
+        value = value if [*value.index] == [*features] else value.to_frame()
     array = _by_name(name, value, features, rows=True)
     if array.ndim < 2:  # one row, or the only feature's column
         array = array.reshape((-1, 1) if d == 1 else (1, -1))
@@ -57,7 +60,8 @@ def rows_of(name: str, value: Any, features: tuple[str, ...]) -> Array:
             f"{name} has shape {array.shape}; it needs one or more rows, with a column for each "
             f"of the {d} features."
         )
-    return _finite(name, array, features)
+    require_finite(name, array, features, value if np.shape(value) == array.shape else None)
+    return array
 
 
 def _by_name(name: str, value: Any, features: tuple[str, ...], rows: bool) -> Array:
@@ -90,14 +94,6 @@ def _nothing_to_match(names: list[str], features: tuple[str, ...]) -> bool:
     return features == unnamed(len(features)) and not set(names) & set(features)
 
 
-def _finite(name: str, values: Array, features: tuple[str, ...]) -> Array:
-    if not np.isfinite(values).all():
-        *row, column = np.argwhere(~np.isfinite(values))[0]
-        where = f"{features[column]!r} in row {row[0]}" if row else repr(features[column])
-        raise ValueError(f"{name} is {values[(*row, column)]} for {where}; it must be finite.")
-    return values
-
-
 def response_of(name: str, y: ArrayLike, X: object, n: int) -> Array:
     """One finite number for each of the n rows of X."""
     y = _in_row_order(name, y, X)
@@ -106,7 +102,8 @@ def response_of(name: str, y: ArrayLike, X: object, n: int) -> Array:
         raise ValueError(
             f"{name} has {k} columns, and droplab covers one response. Each output has its own "
             f"weights, so fit each column on its own. PyTorch's mse_loss averages over the {k} "
-            f"outputs, which divides the learning rate by {k}."
+            f"outputs, which divides the learning rate by {k}. Exercise 4 of chapter 9 chooses "
+            "one p and one learning rate for a head with several outputs."
         )
     _require_one_for_each_row(name, response, n)
     require_finite(name, response.reshape(n, 1), (str(getattr(y, "name", None) or name),), y)
@@ -140,8 +137,15 @@ def group_codes(labels: pd.Series) -> Integers:
     return codes.astype(np.int64)
 
 
+def _as_pandas(value: Any) -> Any:
+    """A DataArray with labelled rows as its pandas twin."""
+    labelled = hasattr(value, "coords") and getattr(value, "ndim", 0) in (1, 2)
+    return value.to_pandas() if labelled and value.dims[0] in value.indexes else value
+
+
 def _in_row_order(name: str, value: ArrayLike, X: object) -> ArrayLike:
-    if not (isinstance(X, Labelled) and isinstance(value, Labelled)):
+    value = _as_pandas(value)
+    if not (isinstance(X := _as_pandas(X), Labelled) and isinstance(value, Labelled)):
         return value
     if len(value) != len(X) or X.index.equals(value.index):
         return value

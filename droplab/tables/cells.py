@@ -1,6 +1,7 @@
 """Decide which number, if any, the cells of a column spell."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from decimal import Decimal
@@ -22,6 +23,8 @@ TYPOGRAPHY = str.maketrans("−–—－．，％’\xa0\u202f\u2009", "----.,%'
 PLAIN = re.compile(r"-?(\d+(\.(\d\d?|\d{4,}))?|0\.\d+)")
 DURATION = re.compile(r"-?\d{1,5} days?( \+?\d\d:\d\d:\d\d(\.\d+)?)?")  # as pandas writes one
 UNIT = re.compile(r"^(?:eur|usd|gbp|chf)|(?:eur|usd|gbp|chf|%)$|r?\$|[€£¥₹₩₽]")
+MEASURE = re.compile(r"[-−+]?[\d.,]*\d(\s[^\W\d]\S*|\s?°.?|[a-zµ]{1,3})")  # as in 39.1 mm
+FEW = 20  # values with a unit that, over and over, are the levels of an experiment
 SPELLING = {
     mark: re.compile(
         rf"[+-]? ?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d\d?(,\d\d)+,\d{{3}})"
@@ -103,24 +106,40 @@ def holds_numbers(column: pd.Series, record: Record) -> bool:
     if column.dtype != object:
         return column.dtype.kind in "iufc"
     cells = sample(column, record)
-    if 2 * len(set(map(str, cells))) <= len(cells) and all(
-        isinstance(cell, str) and cell.endswith(("day", "days")) for cell in cells
-    ):
-        return False  # "7 days" and "14 days" over and over are the levels of an experiment
-    return sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
+    words = {str(cell).strip() for cell in cells}
+    few = len(words) <= min(FEW, max(3, len(cells) / 2), len(cells) - 1)
+    ends = ("-", "+", " day", " days") if few else ("-", "+")  # 50-, 55- and 60+ are bands
+    if all(isinstance(cell, str) and cell.strip().endswith(ends) for cell in cells):
+        return False
+    numbers = sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
+    return numbers or (not few and _measure(cells) != "")
+
+
+def _measure(cells: Sequence[object]) -> str:
+    """The unit, unknown to `spelled`, that follows a number in nine cells of ten; or ""."""
+    found = (MEASURE.fullmatch(str(cell).strip()) for cell in cells if is_word(cell))
+    counts = Counter(match[1].strip() for match in found if match)
+    return next((unit for unit in counts if counts[unit] >= 0.9 * len(cells)), "")
+
+
+def _without(unit: str, cell: object) -> object:
+    return str(cell).strip().removesuffix(unit) if unit and is_word(cell) else cell
 
 
 def as_numbers(column: pd.Series, record: Record) -> pd.Series:
     """A column that `holds_numbers`, as floats; or an error that names the cell in the way."""
     codes, cells = pd.factorize(column.to_numpy(object, na_value=""))
-    gaps = set(map(folded, gap_words(record, NO_NUMBER)))
-    point, comma, units = map(np.array, zip(*map(spelled, cells), strict=True))
+    gaps, measure = set(map(folded, gap_words(record, NO_NUMBER))), _measure(sample(column, record))
+    spellings = (spelled(_without(measure, cell)) for cell in cells)
+    point, comma, units = map(np.array, zip(*spellings, strict=True))
     unread = np.isnan(point) & np.isnan(comma)
     written = ~unread
     unread[unread] = [folded(cell) not in gaps for cell in cells[unread]]
     if unread.any():
-        na = record.pass_na(add=[str(cells[unread][0]).strip()])
-        refuse(column, unread[codes], f"which is not a number. If it means missing, {na}")
+        remedy = f"If it means missing, {record.pass_na(add=[str(cells[unread][0]).strip()])}"
+        if len(cells) <= min(FEW, max(4, len(column) / 2)) and column.name != record.target:
+            remedy = f"To use it as a level, pass levels={[*record.levels, column.name]}. {remedy}"
+        refuse(column, unread[codes], f"which is not a number. {remedy}")
     mark = "," if np.isnan(comma)[codes].sum() < np.isnan(point)[codes].sum() else "."
     unsure = written & (point != comma)
     if unsure.any() and (np.isnan(point) == np.isnan(comma)).all():
@@ -131,7 +150,7 @@ def as_numbers(column: pd.Series, record: Record) -> pd.Series:
     values, group = (comma, ".") if mark == "," else (point, ",")
     if (other := written & np.isnan(values)).any():
         refuse(column, other[codes], "which has another decimal mark than the rest")
-    unit = str(next(filter(None, units), ""))
+    unit = str(next(filter(None, units), measure))
     counted = written & (values != 0) if unit in RECODED else units != ""  # $ may go unsaid
     if (other := counted & (units != unit)).any():
         refuse(column, other[codes], f"while other cells are in {unit}, and a column has one unit")
@@ -141,8 +160,29 @@ def as_numbers(column: pd.Series, record: Record) -> pd.Series:
         f"{group!r} between thousands": group in text,
         RECODED.get(unit, f"{unit} removed"): unit != "",
     }
-    record.recoded[str(column.name)] = " and ".join(step for step in steps if steps[step])
+    how = " and ".join(step for step in steps if steps[step])
+    record.written[str(column.name)] = mark if mark in text or group in text else "", unit, how
     return pd.Series(values[codes], column.index, name=column.name)
+
+
+def as_before(cell: object, name: str, record: Record) -> float:
+    """A new cell's number, by the decimal mark and the unit of its column; NaN if it has none."""
+    mark, unit, _ = record.written.get(name, ("", "", ""))
+    point, comma, own = spelled(_without(unit, cell))
+    if own not in ("", unit, "truth values"):
+        return nan
+    if point == comma or isnan(point + comma):
+        return np.fmin(point, comma)
+    mark = mark or record.decimal or _usual_mark(str(cell), record.marks)
+    return {".": point, ",": comma, "": nan}[mark]
+
+
+def without_codes(column: pd.Series, record: Record) -> pd.Series:
+    """Numbers with NaN for those that `na` lists."""
+    for point, comma, _ in map(spelled, record.na or ()):
+        by_comma = isnan(point) or (record.decimal == "," and not isnan(comma))
+        column = column.mask(column == (comma if by_comma else point))
+    return column
 
 
 def _usual_mark(cell: str, marks: list[str]) -> str:
@@ -154,11 +194,12 @@ def _usual_mark(cell: str, marks: list[str]) -> str:
     return "." if "." in cell and ";" not in marks else ""
 
 
-def refuse(column: pd.Series, faulty: np.ndarray, why: str) -> NoReturn:
+def refuse(column: pd.Series, faulty: np.ndarray, why: str, argument: str = "") -> NoReturn:
     first = int(faulty.argmax())
+    of, part = (f" of {argument}", "row") if argument else ("", "column")
     raise ValueError(
-        f"Column {column.name!r} holds {str(column.iloc[first]).strip()!r:.60} "
-        f"{place(column.index, first)}, {why}. You can also correct it, or do without the column."
+        f"Column {column.name!r}{of} holds {str(column.iloc[first]).strip()!r:.60} "
+        f"{place(column.index, first)}, {why}. You can correct it, or do without the {part}."
     )
 
 

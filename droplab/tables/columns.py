@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from difflib import get_close_matches
 
 import numpy as np
@@ -23,28 +24,37 @@ DATE = re.compile(
     rf"|\d\d?[-. ]+({MONTH}\b|({SHORT})\w*[-. ]+\d{{4}})|{MONTH}[-. ]+\d",
     re.IGNORECASE,
 )
+PERIOD = re.compile(r"\d{4}-(00|1[3-9]|[2-9]\d)")  # there is no month 64
 NINES = re.compile(r"-?9+[78]?|(-9+|9{3,})\.9+")
 
 
-def find(argument: str, wanted: object, names: pd.Index, record: Record) -> str:
-    """The column that `wanted` names, whatever its letter case and spacing."""
+def matching(wanted: object, names: Collection[str]) -> list[str]:
+    """The columns that `wanted` names, whatever its letter case and spacing."""
     if str(wanted).strip() in names:
-        return str(wanted).strip()
-    matches = [name for name in names if _key(name) == _key(wanted)]
-    if len(matches) == 1:
+        return [str(wanted).strip()]
+    return [name for name in names if _key(name) == _key(wanted)]
+
+
+def find(argument: str, wanted: object, names: Collection[str], record: Record) -> str:
+    if len(matches := matching(wanted, names)) == 1:
         return matches[0]
     keyed = {_key(name): name for name in names}
     nearest = matches or [keyed[key] for key in get_close_matches(_key(wanted), keyed, 5, 0)]
     raise ValueError(
-        f"{argument}={wanted!r} matches {'several columns' if matches else 'no column'}. "
+        f"{argument}{wanted!r} matches {'several columns' if matches else 'no column'}. "
         f"The nearest names are {listed(nearest)}.{record.causes()}"
     )
 
 
 def words_of(column: pd.Series, record: Record) -> pd.Series:
-    """A column of text without stray spaces, and with NaN for its gaps."""
-    words = column.map(_word, na_action="ignore")
+    """A column as text without stray spaces, and with NaN for its gaps."""
+    words = column.astype(object).map(as_word, na_action="ignore")
     return words.mask(words.isin(gap_words(record))).astype(object)
+
+
+def as_levels(words: pd.Series) -> pd.Series:
+    levels = sorted(set(words.dropna()), key=lambda word: (word.casefold(), word))
+    return words.astype(pd.CategoricalDtype(levels))
 
 
 def meaning(column: pd.Series, record: Record, named: bool = False) -> pd.Series:
@@ -54,18 +64,16 @@ def meaning(column: pd.Series, record: Record, named: bool = False) -> pd.Series
     words = words_of(column, record)
     if holds_numbers(column, record):
         return column.where(words.notna())
-    words = _one_spelling(words, record)
-    levels = sorted(set(words.dropna()), key=lambda word: (word.casefold(), word))
-    few = len(levels) <= min(MAX_LEVELS, max(3, len(words) / 2)) and len(levels) < len(words)
-    if not few or (_are_dates(words) and not named):
+    most = min(MAX_LEVELS, max(3, len(words) / 2), len(words) - 1)
+    if words.nunique() > most or (_are_dates(words) and not named):
         return words
-    unsure = sorted(set(column[words.isna()].dropna().map(_word)) - {""})
+    unsure = sorted(set(column[words.isna()].dropna().map(as_word)) - {""})
     if unsure and record.na is None:
         record.notes.append(
             f"In {column.name!r}, read {listed(unsure)} as missing. If that is a level, "
             f"{record.pass_na(remove=unsure)} or rename it."
         )
-    return words.astype(pd.CategoricalDtype(levels))
+    return as_levels(_one_spelling(words, record))
 
 
 def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
@@ -81,6 +89,10 @@ def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
     if not holds_numbers(column, record):
         dates = column.dtype.kind == "M" or _are_dates(present)
         return "dates or times" if dates else "names, or text with too many levels"
+    name = _key(re.sub(r"(?<=\w)_|(?<=[a-z])(?=[A-Z])", " ", str(column.name)))
+    labels, numbering = ROW_LABELS.fullmatch(_key(column.name)), NUMBERING.search(name)
+    if column.dtype == object and not named and (labels or (numbering and present.is_unique)):
+        return "row numbers"  # with the likes of 2b among them
     if column.dtype.kind in "Oc" or np.isinf(values := present.to_numpy(float)).any():
         return ""  # `require_numbers` will name the faulty cell
     if is_constant(values, epsilons(column)[0]):
@@ -89,34 +101,30 @@ def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
         return ""
     if DATE_NAME.search(_key(column.name)) and values.min() > 10_000:  # 45000, or 20240131
         return "dates or times"
-    name_in_words = _key(re.sub(r"(?<=\w)_|(?<=[a-z])(?=[A-Z])", " ", str(column.name)))
-    counts = NUMBERING.search(name_in_words) and (np.diff(values) == 1).all()
-    labels = ROW_LABELS.fullmatch(_key(column.name)) and (values % 1 == 0).all()
-    return "row numbers" if counts or labels else ""
+    counts = (numbering and (np.diff(values) == 1).all()) or (labels and (values % 1 == 0).all())
+    return "row numbers" if counts else ""
 
 
-def require_numbers(column: pd.Series, record: Record) -> pd.Series:
+def require_numbers(column: pd.Series, record: Record) -> None:
     """Refuse a faulty or infinite cell, and a number that seems to stand for a gap."""
     if column.dtype.kind in "Oc":
         column = as_numbers(column, record)
     values = column.to_numpy(float)
     if (infinite := np.isinf(values)).any():
-        na = record.pass_na(add=[float(values[infinite][0])])
+        na = record.pass_na(add=[str(values[infinite][0])])
         refuse(column, infinite, f"which is not finite. If it means missing, {na}")
-    if codes := _codes(column.to_numpy()):
-        suspect = column.isin(np.array(codes).astype(column.dtype))
+    if found := codes(column.to_numpy()):
+        count = column.isin(np.array(found).astype(column.dtype)).sum()
         said = (
-            f"{column.name!r} holds {' and '.join(map(str, codes))} in {suspect.sum():,} of "
-            f"{column.count():,} rows, and otherwise lies between {column[~suspect].min():g} and "
-            f"{column[~suspect].max():g}. If that means missing, {record.pass_na(add=codes)}"
-        )
+            f"{column.name!r} holds {' and '.join(map(str, found))} in {count:,} of "
+            f"{column.count():,} rows, far from the rest. If that means missing, "
+        ) + record.pass_na(add=found)
         if record.na is None:
             raise ValueError(f"{said}; if it is data, {record.pass_na()}.")
         record.notes.append(f"{said}.")
-    return column
 
 
-def _codes(values: np.ndarray) -> list[float]:
+def codes(values: np.ndarray) -> list[float]:
     """Up to three values at a column's ends that look like -999, and lie far from the rest."""
     ends = np.nanmin(values), np.nanmax(values)
     if not any((end < 0 and end % 1 == 0) or str(end).lstrip("-")[0] == "9" for end in ends):
@@ -140,26 +148,35 @@ def _codes(values: np.ndarray) -> list[float]:
 
 
 def _one_spelling(words: pd.Series, record: Record) -> pd.Series:
-    """Read "Gas" and "gas." as the commoner "gas", but leave codes such as Aa and aa apart."""
-    spellings, usual, changes = words.value_counts().index, dict[str, str](), {}
-    for word in spellings if len(spellings) <= 4 * MAX_LEVELS else []:
-        key = _key(word).removesuffix(".")
-        if len(key) > 2 and usual.setdefault(key, word) != word:
-            changes[word] = usual[key]
-    if changes:
-        read = ", ".join(f"{word!r} as {level!r}" for word, level in changes.items())
+    """Read a rare "Gas" or "gas." as the usual "gas". Codes such as TSM0, tSM and Aa stay apart."""
+    counts, usual, slips, apart = words.value_counts(), dict[str, str](), {}, []
+    for word in counts.index:
+        level, stem = usual.setdefault(_key(word).removesuffix("."), word), word.removesuffix(".")
+        typed = len(stem) > 2 and stem.isalpha() and (stem.isupper() or stem[1:].islower())
+        if typed and 4 * counts[word] < counts[level]:
+            slips[word] = level
+        elif word != level:
+            apart += [level, word]
+    if slips:
+        record.slips[str(words.name)] = slips
+        read = ", ".join(f"{word!r} as {level!r}" for word, level in slips.items())
         record.notes.append(f"In {words.name!r}, read {read}.")
-    return words.replace(changes)
+    if apart := sorted(set(apart)):
+        kept = f"kept {listed(apart)} apart, though some differ only in case or a full stop"
+        record.notes.append(f"In {words.name!r}, {kept}.")
+    return words.replace(slips)
 
 
-def _word(cell: object) -> str:
-    return " ".join(unicodedata.normalize("NFC", str(cell)).split())
+def as_word(cell: object) -> str:
+    whole = isinstance(cell, float) and cell.is_integer()
+    return " ".join(unicodedata.normalize("NFC", f"{cell:.0f}" if whole else str(cell)).split())
 
 
 def _key(name: object) -> str:
-    return unicodedata.normalize("NFKC", _word(name)).casefold()
+    return unicodedata.normalize("NFKC", as_word(name)).casefold()
 
 
 def _are_dates(words: pd.Series) -> bool:
-    first = words.dropna().iloc[:100]
-    return 2 * sum(bool(DATE.match(str(word))) for word in first) > len(first)
+    first = [str(word) for word in words.dropna().unique()[:100]]
+    dates = 2 * sum(bool(DATE.match(word)) for word in first) > len(first)
+    return dates and not any(map(PERIOD.fullmatch, first))

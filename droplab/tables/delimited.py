@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 
 from droplab.plumbing.progress import track
-from droplab.tables.cells import NO_NUMBER, gap_words, is_number, observe
+from droplab.tables.cells import NO_NUMBER, gap_words, is_number, is_word, observe
 from droplab.tables.header import COMMENT, OTHER_FORMATS, Layout, Row, first_table
 from droplab.tables.record import Record
 
 SEPARATORS = "\t;|, "  # the less likely one is to be part of a cell, the earlier it comes
 BLANK = SEPARATORS + '"\n'
+GLUED = re.compile(r"\S*[,;|]\S*")  # what is left of other fields by a split on blanks
 TOP = 250  # lines, comments apart: enough for a header on line 200 and some data below it
-BLOCK = 2**24  # characters for pandas at a time
+BLOCK = 2**22  # characters for pandas at a time
 
 
 def top_lines(text: IO[str], first: int) -> list[str]:
@@ -36,6 +37,9 @@ def choose_separator(top: list[str]) -> str:
         rows, headed = first_table(top_rows(top, 1, sep))
         if not rows or len(rows[0].cells) == 1:
             return -1, sep == ","
+        glued = [any(map(GLUED.fullmatch, filter(is_word, row.cells))) for row in rows]
+        if sep == " " and 2 * sum(glued) > len(rows):
+            return 0, 0
         numbers = (cell for row in rows for cell in row.cells[:50] if is_number(cell))
         return (1, 0) if headed else (0, sum(map(str.isdigit, "".join(numbers))))
 
@@ -54,16 +58,19 @@ def top_rows(top: list[str], first: int, sep: str) -> list[Row]:
 
 
 def parse(
-    text: IO[str], sep: str, layout: Layout, record: Record
-) -> tuple[pd.DataFrame, pd.Series, list[int]]:
-    """The cells by line, the number of fields on each, and the columns read with decimal commas."""
+    text: IO[str], sep: str, layout: Layout, names: list[str], verbatim: list[str], record: Record
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The cells by line, and the number of fields on each. The `verbatim` columns stay text."""
     record.marks += [";"] if sep == ";" else []
-    shown = {j: observe(cells, record) for j, cells in layout.numeric.items()}
+    numeric = [j for j, name in enumerate(names) if j in layout.numeric and name not in verbatim]
+    shown = {j: observe(layout.numeric[j], record) for j in numeric}
     mark = "," if "," in record.marks and "." not in record.marks else "."
     # Where 1.234 could be over a thousand, pandas gets only columns that have shown their mark.
     commas = any("," in cell for cells in layout.numeric.values() for cell in cells)
     doubt = commas or sep == ";" or record.decimal == ","
     sure = {j for j in shown if mark in shown[j] or not doubt}
+    how = "decimal commas" if mark == "," else ""
+    record.written = {names[j]: (mark, "", how) for j in sure if shown[j]}
     gaps, blocks, fields = list(gap_words(record, NO_NUMBER)), [], []
     for numbers, data, counts in track(_blocks(text, layout.start, sep), "reading rows"):
         positions = range(counts.max())
@@ -80,7 +87,7 @@ def parse(
         )
         blocks.append(cells.set_axis(pd.Index(numbers, name="line")))
         fields.append(pd.Series(counts, blocks[-1].index))
-    return pd.concat(blocks), pd.concat(fields), list(sure) if mark == "," else []
+    return pd.concat(blocks), pd.concat(fields)
 
 
 def _from_line(text: IO[str], line: int) -> IO[str]:

@@ -10,13 +10,14 @@ from typing import IO, TypeAlias
 import numpy as np
 import pandas as pd
 
-from droplab.plumbing.arguments import choose
+from droplab.plumbing.arguments import as_list, choose
 from droplab.plumbing.matching import from_polars
 from droplab.tables import cells, delimited, files
+from droplab.tables.columns import as_levels, find, matching, words_of
 from droplab.tables.header import find_layout
 from droplab.tables.record import Record
 from droplab.tables.rows import observations
-from droplab.tables.totals import summaries
+from droplab.tables.totals import labelled, summaries
 
 Source: TypeAlias = files.File | pd.DataFrame
 
@@ -31,12 +32,14 @@ def read(
     sep: str | None = None,
     encoding: str | None = None,
     totals: str | None = None,
+    levels: Sequence[str] | None = None,
+    groups: str | None = None,
 ) -> pd.DataFrame:
     """Read a path or an open file (CSV, other delimited text or a workbook) into a DataFrame.
 
     The index holds each row's line in the file. A column with a faulty cell stays text, and is
-    refused only if it is used. ``Problem.from_table`` treats the result as it would the file, and
-    needs the options, which are its own, no second time.
+    refused only if it is used. So does the column `groups`, since 1.1 and 1.10 are two labels.
+    ``Problem.from_table`` treats the result as it would the file, with the same options.
 
     >>> import io
     >>> read(io.StringIO("dose;effect\\n1,5;3\\n2,25;5\\n")).dose.to_dict()
@@ -47,9 +50,10 @@ def read(
     if decimal is not None:
         record.decimal = choose("decimal", decimal, {".": ".", ",": ","})
     if totals is not None:
-        choose("totals", totals, dict.fromkeys(["keep", "drop"]))
+        record.totals = choose("totals", totals, {"keep": "keep", "drop": "drop"})
     if na is not None:
         record.na = _na(na)
+    labels = [*as_list(levels), *as_list(groups)]
     if frame is None:
         data = files.contents(source)
         if (book := files.workbook(data)) is not None:
@@ -57,22 +61,35 @@ def read(
         elif sheet is not None:
             raise ValueError(f"The file is text, so it has no sheet {sheet!r}. Choose no sheet.")
         with files.decoded(data, encoding, record) as text:
-            frame = _from_text(text, header, sep, record)
+            frame = _from_text(text, header, sep, labels, record)
     elif any(option is not None for option in (header, sheet, sep, encoding)):
         raise ValueError("header, sheet, sep and encoding are for files, not for a DataFrame.")
-    frame = _with_numbers(frame.set_axis(_unique(frame.columns, record), axis=1), record)
-    record.summaries = summaries(frame, totals) if totals or len(frame) > record.judged else []
-    if record.summaries:
-        where = cells.place(frame.index, *record.summaries).partition(" ")[2]
-        record.notes.append(
-            f"Left out {where}: a total, mean or the like of the rows above. To fit every row, "
-            'pass totals="keep".'
-        )
+    frame = frame.set_axis(unique_names(frame.columns, record), axis=1)
+    record.levels = [find("levels=", name, frame.columns, record) for name in as_list(levels)]
+    frame = _with_numbers(frame, labels, record)
+    record.summaries = _summaries(frame, record) if totals or len(frame) > record.judged else []
+    if record.summaries:  # their labels may have been in the way of numbers
         kept = np.delete(np.arange(len(frame)), record.summaries)
-        frame = _with_numbers(frame.iloc[kept], record)  # its label may have been in the way
+        frame = _with_numbers(frame.iloc[kept], labels, record)
+    for name in record.levels:
+        frame[name] = as_levels(words_of(frame[name], record))
     record.judged = len(frame)
     frame.attrs["droplab"] = vars(record)
     return frame
+
+
+def _summaries(frame: pd.DataFrame, record: Record) -> list[int]:
+    proved, doubtful = ([], []) if record.totals == "keep" else summaries(frame)
+    keep = 'To fit every row, pass totals="keep".'
+    if doubtful and not record.totals:
+        raise ValueError(
+            f"The label {cells.place(frame.index, *doubtful)} suggests a total or a mean, "
+            f'but the numbers do not prove it. {keep} To leave such rows out, pass totals="drop".'
+        )
+    if rows := sorted(proved + doubtful) or (labelled(frame) if record.totals == "drop" else []):
+        where = cells.place(frame.index, *rows).partition(" ")[2]
+        record.notes.append(f"Left out {where}: a total, mean or the like of other rows. {keep}")
+    return rows
 
 
 def notes(frame: pd.DataFrame) -> list[str]:
@@ -89,7 +106,7 @@ def detach(frame: pd.DataFrame) -> tuple[pd.DataFrame, Record]:
 
 
 def _from_text(
-    text: IO[str], header: bool | int | None, sep: str | None, record: Record
+    text: IO[str], header: bool | int | None, sep: str | None, labels: list[str], record: Record
 ) -> pd.DataFrame:
     header = header.item() if isinstance(header, np.generic) else header
     if not (header is None or isinstance(header, bool) or (type(header) is int and header > 0)):
@@ -103,30 +120,31 @@ def _from_text(
     top = delimited.top_lines(text, header or 1)
     sep = sep or delimited.choose_separator(top)
     layout = find_layout(delimited.top_rows(top, header or 1, sep), header, record)
-    grid, fields, with_commas = delimited.parse(text, sep, layout, record)
+    names = unique_names(layout.header.cells, record)
+    verbatim = [name for label in labels for name in matching(label, names)]
+    grid, fields = delimited.parse(text, sep, layout, names, verbatim, record)
     table = observations(grid, fields, layout, type(header) is int, record)
-    names = _unique(layout.header.cells, record)
-    record.recoded = {name: "decimal commas" for j, name in enumerate(names) if j in with_commas}
     used = [j for j, name in enumerate(layout.header.cells) if name or table[j].notna().any()]
     return table.set_axis(names, axis=1).iloc[:, used]
 
 
-def _with_numbers(frame: pd.DataFrame, record: Record) -> pd.DataFrame:
-    columns = {name: _plain(column, record) for name, column in frame.items()}
-    text = [n for n, c in columns.items() if c.dtype == object and cells.holds_numbers(c, record)]
+def _with_numbers(frame: pd.DataFrame, labels: list[str], record: Record) -> pd.DataFrame:
+    columns = {name: plain(column, record) for name, column in frame.items()}
+    verbatim = [name for label in labels for name in matching(label, columns)]
+    text = [n for n, c in columns.items() if c.dtype == object and n not in verbatim]
+    text = [name for name in text if cells.holds_numbers(columns[name], record)]
     for name in text:
         cells.observe([*cells.sample(columns[name], record), *columns[name][:200]], record)
     for name in text:
         with suppress(ValueError):  # it is raised again if the column is used
             columns[name] = cells.as_numbers(columns[name], record)
-    for point, comma, _ in map(cells.spelled, record.na or ()):
-        by_comma = np.isnan(point) or (record.decimal == "," and not np.isnan(comma))
-        code = comma if by_comma else point
-        columns |= {n: c.mask(c == code) for n, c in columns.items() if c.dtype.kind in "iuf"}
+    columns |= {
+        n: cells.without_codes(c, record) for n, c in columns.items() if c.dtype.kind in "iuf"
+    }
     return pd.DataFrame(columns, frame.index, copy=False)
 
 
-def _plain(column: pd.Series, record: Record) -> pd.Series:
+def plain(column: pd.Series, record: Record) -> pd.Series:
     """A column as numbers of its own precision or as objects, unless it holds levels or dates."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         gaps = [c for c in column.cat.categories if str(c) in cells.gap_words(record, ())]
@@ -140,7 +158,7 @@ def _plain(column: pd.Series, record: Record) -> pd.Series:
     return column if column.dtype.kind in "Mc" else column.astype(object)
 
 
-def _unique(labels: Iterable[object], record: Record) -> list[str]:
+def unique_names(labels: Iterable[object], record: Record) -> list[str]:
     whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in labels)
     names = [str(label).strip() or f"Unnamed: {j}" for j, label in enumerate(whole)]
     taken = set(names)
@@ -152,7 +170,7 @@ def _unique(labels: Iterable[object], record: Record) -> list[str]:
 
 
 def _na(na: Sequence[str | float]) -> list[str | float]:
-    values: list = list(na) if pd.api.types.is_list_like(na) else [na]
+    values = as_list(na)
     if isinstance(na, dict | bool) or not all(isinstance(value, str | Real) for value in values):
         raise TypeError(f"na={na!r} is not allowed; pass a list of words and numbers.")
     return [value.item() if isinstance(value, np.generic) else value for value in values]

@@ -119,6 +119,12 @@ def find_layout(top: list[Row], header: bool | int | None, record: Record) -> La
         below = (row for row in top if row.line > named.line and row not in units + comments)
         start = next(below, top[-1]).line
     skipped = [row for row in top if row.line < start and row.line != named.line]
+    counts = [sum(map(is_number, row.cells)) for row in skipped if row.cells[0][:1] != "#"]
+    if sum(count >= max(2, len(numeric) / 2) for count in counts) > 1 or sum(counts) > 20:
+        raise ValueError(
+            f"The file holds two tables, one of them above line {start}. Save each in a file of "
+            f"its own. To read the second alone, pass header={named.line}."
+        )
     remedy = "If the names are on another line, pass its number as header."
     note_left_out(skipped, f"above the data. {remedy}", record)
     return Layout(_fitted(named, [row for row in body if row.line >= start]), start, numeric)

@@ -1,4 +1,4 @@
-"""What the user chose about a table, and what reading it has found out."""
+"""What the user chose about a table, and what reading and fitting it have found out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,17 +6,23 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Record:
-    """It travels in the attrs of the frame that `read` returns."""
+    """It travels in the attrs of the frame that `read` returns, and ends in the problem."""
 
     decimal: str | None = None
     na: list[str | float] | None = None
+    totals: str | None = None
+    levels: list[str] = field(default_factory=list)
+    target: str = ""
     notes: list[str] = field(default_factory=list)  # these also warn
     asides: list[str] = field(default_factory=list)  # these do not
-    recoded: dict[str, str] = field(default_factory=dict)  # how a column's text became numbers
+    written: dict[str, tuple[str, str, str]] = field(default_factory=dict)  # mark, unit, in words
     marks: list[str] = field(default_factory=list)  # see cells.observe
     gaps: list[str] = field(default_factory=list)  # the usual words for missing that were seen
     summaries: list[int] = field(default_factory=list)  # the positions of rows left out as such
     judged: int = 0  # the number of rows that stayed; they are not searched for totals again
+    missing: dict[str, int] = field(default_factory=dict)  # the gaps of each column that had any
+    seen: dict[str, list] = field(default_factory=dict)  # a fitted column's levels or some numbers
+    slips: dict[str, dict[str, str]] = field(default_factory=dict)  # the level that each meant
 
     def pass_na(self, add: Sequence[str | float] = (), remove: Sequence[str] = ()) -> str:
         """A list replaces the usual words, so it has to repeat those that the table needs."""

@@ -54,11 +54,15 @@ def observations(
     elif alone:
         record.notes.append(f"Left out a second table, from line {rest[0].line} on.")
     else:
-        second = next((row for row in rest if len(row.filled) > 1), rest[0])
+        lengths = dict(zip(odd, np.diff([*odd, len(grid)]), strict=True))
+        headers = [k for k in odd if k >= end and len(odd[k].filled) > 1]
         first = f" To read the first alone, pass header={header.line}." if header.line else ""
+        other = "".join(
+            f" To read the longest other one alone, pass header={odd[k].line}."
+            for k in sorted(headers, key=lambda k: -lengths[k])[:1]
+        )
         raise ValueError(
-            f"A second table starts on {rest[0]}. Save each table in a file of its own.{first} "
-            f"To read the second alone, pass header={second.line}."
+            f"A second table starts on {rest[0]}. Save each in a file of its own.{first}{other}"
         )
     return table.iloc[:, : len(header.cells)]
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from droplab.tables.cells import place
+from droplab.plumbing.arguments import Array
 
 TOTAL = re.compile(r"(?i)\b(sub)?(totaa?l[es]?|sums?)\b|summe\b|gesamt\b|[合小]計")
 SUBTOTAL = re.compile(r"(?i)\bsub[- ]?total")
@@ -19,21 +19,13 @@ ROUGHLY, EXACTLY = 1e-3, 1e-6  # the second allows for a sum in float32
 Rows = list[int]
 
 
-def summaries(frame: pd.DataFrame, totals: str | None) -> Rows:
-    """The positions of the rows to leave out. Rows in doubt are refused, unless `totals` says."""
-    if len(frame) < 3 or totals == "keep":
-        return []
+def summaries(frame: pd.DataFrame) -> tuple[Rows, Rows]:
+    """The positions of the rows that are proved to be summaries, and of those left in doubt."""
+    proved, doubtful = _statistics(frame)
+    rest = np.delete(np.arange(len(frame)), proved + doubtful)
     with np.errstate(all="ignore"):
-        proved, doubtful = _statistics(frame)
-        rest = np.delete(np.arange(len(frame)), proved + doubtful)
-        sums, unsure = _totals(frame.iloc[rest] if proved + doubtful else frame)
-    if (doubtful := sorted(doubtful + rest[unsure].tolist())) and totals is None:
-        raise ValueError(
-            f"The label {place(frame.index, *doubtful)} speaks of a total, a mean or the like, but "
-            'the numbers do not prove it one. To fit every row, pass totals="keep"; to leave such '
-            'rows out, pass totals="drop".'
-        )
-    return sorted(proved + rest[sums].tolist() + doubtful) or (labelled(frame) if totals else [])
+        sums, unsure = _totals(frame.iloc[rest]) if len(rest) > 2 else ([], [])
+    return sorted([*proved, *rest[sums].tolist()]), sorted([*doubtful, *rest[unsure].tolist()])
 
 
 def labelled(frame: pd.DataFrame, pattern: re.Pattern = TOTAL) -> Rows:
@@ -44,8 +36,12 @@ def labelled(frame: pd.DataFrame, pattern: re.Pattern = TOTAL) -> Rows:
 
 
 def _totals(frame: pd.DataFrame) -> tuple[Rows, Rows]:
-    numbers, rows, last = _numbers(frame), labelled(frame), len(frame) - 1
-    added, filled = _columns_added(numbers, rows), numbers.iloc[rows].count(axis=1).to_numpy()
+    numbers = [x.to_numpy(float) for x in _numbers(frame)]
+    rows, last = labelled(frame), len(frame) - 1
+    exact = not any(abs(np.nansum(x[:-1]) - x[-1]) > EXACTLY * abs(x[-1]) for x in numbers)
+    if not (rows or exact):
+        return [], []
+    added, filled = _columns_added(numbers, rows), sum(~np.isnan(x[rows]) for x in numbers)
     proved = (added >= 2) & (2 * added >= filled)
     if rows and proved.all():
         return rows, []
@@ -54,25 +50,21 @@ def _totals(frame: pd.DataFrame) -> tuple[Rows, Rows]:
     if 2 * likely.sum() > len(rows) and rows != [last]:
         return [], rows
     [whole], [before] = _columns_added(numbers, [last]), _columns_added(numbers, [last - 1])
-    misses = (
-        abs(x.iloc[last] - x.iloc[:last].sum()) / abs(x.iloc[last]) for _, x in numbers.items()
-    )
-    # In a series that doubles, the row before is just as much a sum.
-    exact = whole >= 2 and before < whole and not any(miss > EXACTLY for miss in misses)
+    exact &= whole >= 2 and before < whole  # in a series that doubles, every row is a sum
     if last >= 5 and (exact or (_own_label(frame, last, TOTAL) and (whole or added[-1]))):
         return [last], []
     return [], [last] if _own_label(frame, last, JUST_TOTAL) else []
 
 
-def _columns_added(numbers: pd.DataFrame, rows: Rows) -> np.ndarray:
+def _columns_added(numbers: list[Array], rows: Rows) -> np.ndarray:
     """In how many columns each row adds up those since the previous one, or all others above."""
     counts = np.zeros((2, len(rows)), int)
-    for x in (column.to_numpy(float) for _, column in numbers.items()):
+    for x in numbers:
         terms = np.where(np.isnan(x), 0, x)
         terms[rows] = 0
-        since = [np.add.reduceat(part, [0, *rows])[:-1] for part in (terms, terms != 0)]
-        for count, (sums, nonzero) in zip(counts, (since, np.cumsum(since, axis=1)), strict=True):
-            count += (nonzero >= 2) & (abs(sums - x[rows]) < ROUGHLY * abs(x[rows]))
+        since = np.add.reduceat([terms, terms != 0], [0, *rows], axis=1)[:, :-1]
+        sums, nonzero = np.stack([since, since.cumsum(axis=1)], axis=1)
+        counts += (nonzero >= 2) & (abs(sums - x[rows]) < ROUGHLY * abs(x[rows]))
     return counts.max(axis=0)
 
 
@@ -87,10 +79,15 @@ def _statistics(frame: pd.DataFrame) -> tuple[Rows, Rows]:
         end -= 1
     proved = []
     for row, name in names.items():
-        numbers = _numbers(frame).reset_index(drop=True)
-        true, shown = numbers[:end].drop(labelled(frame[:end])).agg(name), numbers.loc[row]
-        close = [abs(true.round(k) - shown) < ROUGHLY * abs(shown) for k in (1, 2, 3, 4, 15)]
-        proved += [row] if 2 * np.any(close, axis=0).sum() > (abs(shown) > 0).sum() else []
+        data = np.delete(np.arange(end), labelled(frame.iloc[:end]))
+        pairs = [(x.iloc[data].agg(name), x.iloc[row]) for x in _numbers(frame)]
+        # A value rounded to a whole number, or to zero, is too easily met by chance.
+        met = [
+            any(abs(round(true, digits) - shown) < ROUGHLY * abs(shown) for digits in range(1, 12))
+            for true, shown in pairs
+            if abs(shown) > 0
+        ]
+        proved += [row] if 2 * sum(met) > len(met) else []
     if len(names) == 1 and _own_label(frame, min(names), NAME):
         return [], proved
     return proved, [row for row in names if row not in proved]
@@ -109,7 +106,6 @@ def _text(frame: pd.DataFrame) -> list[pd.Series]:
     return [column for column in columns if column.dtype.kind == "O"]
 
 
-def _numbers(frame: pd.DataFrame) -> pd.DataFrame:
+def _numbers(frame: pd.DataFrame) -> list[pd.Series]:
     """Without row numbers."""
-    numeric = frame.select_dtypes("number", exclude="complex")
-    return numeric[[name for name, x in numeric.items() if (np.diff(x) != 1).any()]]
+    return [x for _, x in frame.items() if x.dtype.kind in "iuf" and any(np.diff(x.tail(99)) != 1)]

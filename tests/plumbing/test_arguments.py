@@ -62,9 +62,25 @@ def test_rows_are_taken_in_order_when_one_side_has_no_names():
         (ROWS.rename(columns={"a": "z"}), "is labelled"),
         (np.ones((2, 4)), r"shape \(2, 4\)"),
         (np.ones((0, 3)), r"shape \(0, 3\)"),
-        (ROWS.replace(20, np.nan), "nan for 'b' in row 1"),
+        (ROWS.replace(20, np.nan), "NaN in column 'b', first in row 3"),
     ],
 )
 def test_rows_that_do_not_fit_are_explained(rows, message):
     with pytest.raises(ValueError, match=message):
         rows_of("X_new", rows, FEATURES)
+
+
+def test_a_series_of_another_name_is_not_the_only_feature():
+    with pytest.raises(ValueError, match=r"labelled \['b'\], but the features are \['a'\]"):
+        rows_of("X_new", ROWS.b, ("a",))
+    assert rows_of("X_new", ROWS.b, ("x1",)).tolist() == [[2], [20]]
+    assert rows_of("X_new", pd.Series({"a": 4}, name="first"), ("a",)).tolist() == [[4]]
+
+
+@pytest.mark.parametrize("X", [ROWS, xr.DataArray(ROWS)])
+def test_a_labelled_response_is_paired_by_label(X):
+    y = xr.DataArray([30.0, 70.0], {"row": [3, 7]})
+    assert dl.Problem(X, y).y.tolist() == [70, 30]
+    assert dl.Problem(X, y.drop_vars("row")).y.tolist() == [30, 70]
+    with pytest.raises(ValueError, match="indexes of X and y differ"):
+        dl.Problem(X, y.assign_coords(row=[0, 1]))

@@ -73,7 +73,7 @@ def test_risk_on_held_out_rows_is_the_mean_squared_miss_in_the_tables_units(inte
         ({"X_new": TEST}, "together"),
         ({"y_new": TEST.y}, "together"),
         ({"X_new": TEST, "y_new": TRAIN.y}, "y_new has shape .* 6 rows"),
-        ({"X_new": TEST, "y_new": TEST.y * np.nan}, "y_new holds NaN"),
+        ({"X_new": TEST, "y_new": TEST.y * np.nan}, "of y_new holds 'nan' in row 3"),
         ({"X_new": TEST, "y_new": TEST.y.reset_index(drop=True)}, "indexes .* differ"),
     ],
 )

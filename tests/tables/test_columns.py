@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn.linear_model import LinearRegression
-from table_files import text, workbook
+from table_files import remedies, text, workbook
 
 import droplab as dl
 from droplab import Problem, tables
@@ -81,6 +81,9 @@ def test_names_are_found_whatever_their_case_and_spacing(frame):
         ("Start date", range(45_000, 45_000 + N), "dates"),
         ("rownames", range(1, N + 1), "row numbers"),
         ("Unnamed: 0", range(0, 3 * N, 3), "row numbers"),
+        ("rownames", ["1", "2", "2b", *map(str, range(3, N))], "row numbers"),
+        ("id", ["1", "2", "2b", *map(str, range(3, N))], "row numbers"),
+        ("when", ["2024-01", "2024-12"] * 6, "dates"),
         ("ID", range(1, N + 1), "row numbers"),
         ("%No", range(1, N + 1), "row numbers"),
         ("Sr. No.", range(1, N + 1), "row numbers"),
@@ -171,15 +174,90 @@ def test_refusals(frame, change, options, message):
 
 @pytest.mark.parametrize("slip", ["Gas", "GAS", "gas.", "ｇａｓ"])
 def test_a_level_typed_another_way_is_the_same_level(slip):
-    table = pd.DataFrame({"heating": [slip, "gas", "oil", "gas", "oil"], "y": [1, 2, 4, 8, 9]})
+    table = pd.DataFrame({"heating": [slip, *["gas"] * 5, *["oil"] * 4], "y": range(10)})
     with pytest.warns(UserWarning, match=f"read '{slip}' as 'gas'"):
         problem = Problem.from_table(table, "y")
     assert problem.features == ("heating=oil",) and problem.x_offset == pytest.approx([0.4])
+    assert Problem.from_table(table, "y", levels="heating").d == 2
 
 
-def test_short_codes_keep_their_letter_case():
-    table = pd.DataFrame({"gene": ["AA", "Aa", "aa"] * 2, "y": [1, 2, 4, 8, 9, 3]})
-    assert Problem.from_table(table, "y").features == ("gene=Aa", "gene=aa")
+@pytest.mark.parametrize(
+    "counts",
+    [
+        {"AA": 9, "Aa": 2, "aa": 1},
+        {"NPK": 4, "Npk": 4, "npk": 4},
+        {"gas": 8, "Gas": 2},
+        {"TSM0": 9, "tSM0": 2, "tsm0": 2},
+        {"NPK": 9, "nPK": 2, "NpK": 2},
+    ],
+    ids=str,
+)
+def test_levels_that_are_no_slips_keep_their_letter_case(counts):
+    table = pd.DataFrame({"code": np.repeat(list(counts), list(counts.values()))})
+    with pytest.warns(UserWarning, match="differ only in case"):
+        assert Problem.from_table(table.assign(y=table.index), "y").d == len(counts) - 1
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["50-", "55-", "60-"],
+        ["50-", "55-", "60+"],
+        ["1960-64", "1965-69", "1970-74"],
+        ["2001-05", "2006-10", "2011-15"],
+        ["10 mg", "20 mg", "40 mg"],
+        ["2 years", "3 years", "< 1 year"],
+    ],
+    ids=str,
+)
+def test_bands_periods_and_doses_are_levels(frame, levels):
+    frame["z"] = levels * 4
+    for source in (frame, text(frame.to_csv(index=False))):
+        assert load(source).features[2:] == (f"z={levels[1]}", f"z={levels[2]}")
+
+
+@pytest.mark.parametrize("unit", [" mm", "mm", " kg/m2", "°C", " years", "\xa0µg"])
+@pytest.mark.parametrize("mark", ".,")
+def test_a_unit_in_every_cell_is_removed(frame, unit, mark):
+    spelt = frame.assign(dose=[f"{x}{unit}".replace(".", mark) for x in frame.dose])
+    for source in (spelt, text(spelt.to_csv(index=False))):
+        np.testing.assert_array_equal(load(source).X, load(frame).X)
+    spelt.loc[3, "dose"] = "4 in"
+    with pytest.raises(ValueError, match="'4 in' in row 3"):
+        load(spelt)
+
+
+def test_an_open_ended_count_is_first_offered_as_levels(frame):
+    frame["children"], frame["cars"] = ["0", "1", "2", "3+"] * 3, ["0", "1", "2+"] * 4
+    for source in (frame, text(frame.to_csv(index=False))):
+        levels = None
+        for _ in range(2):
+            with pytest.raises(ValueError, match="is not a number") as caught:
+                load(source, levels=levels)
+            (option, levels), _ = remedies(caught.value)
+            assert option == "levels"
+        for problem in (load(source, levels=levels), load(tables.read(source, levels=levels))):
+            assert problem.n == N and problem.d == 7 and "children=3+" in problem.features
+    with pytest.raises(ValueError) as caught:
+        Problem.from_table(frame, "children")
+    assert [option for option, _ in remedies(caught.value)] == ["na"]
+
+
+def test_numbers_can_be_levels(frame):
+    frame["zip"] = [1, 2, None] * 4
+    with pytest.warns(UserWarning, match="4 in 'zip'"):
+        assert load(frame, levels=["ZIP"], missing="drop").features[-1] == "zip=2"
+    with pytest.raises(ValueError, match="levels='zap' matches no column"):
+        load(frame, levels=["zap"])
+
+
+def test_left_out_judges_the_rows_that_would_be_fitted(frame):
+    frame["rare"], frame["site"] = [1] + [0] * (N - 1), ["NA"] + ["a"] * 5 + ["b"] * 6
+    assert tables.left_out(frame, "Effect size") == {"rare": "one constant value"}
+    assert tables.left_out(frame, "Effect size", ["dose"]) == {}
+    assert list(tables.left_out(frame, "Effect size", ["dose"], "site")) == ["rare"]
+    with pytest.warns(UserWarning):
+        assert load(frame, missing="drop").recoding.missing == {"site": 1}
 
 
 @pytest.mark.parametrize("word", ["Market", "Junior", "Decile", "Separator", "Novice"])

@@ -84,6 +84,39 @@ def test_a_second_table_without_a_header_a_title_or_a_gap(between):
         )
 
 
+@pytest.mark.parametrize("save", SAVED)
+@pytest.mark.parametrize("width", [2, 3, 5])
+@pytest.mark.parametrize("title", [[], [["Women"]], [[], ["Women"]]])
+def test_a_table_without_a_header_above_another_is_refused(save, width, title):
+    rng = np.random.default_rng(0)
+    second = [FIRST[0], *rng.normal(size=(120, 3)).round(2).tolist()]
+    file = SAVED[save]([*rng.normal(size=(120, width)).round(2).tolist(), *title, *second])
+    with pytest.raises(ValueError, match="two tables") as caught:
+        tables.read(file)
+    assert remedies(caught.value) == [("header", 121 + len(title))]
+    assert tables.read(file, header=121 + len(title)).y.tolist() == [r[2] for r in second[1:]]
+
+
+def test_the_remedy_skips_small_tables_in_a_preamble():
+    lines = ["Parameter Estimate Deviation", "B0 0.26 0.23", "B1 1.01 0.04", "", "Residual"]
+    lines += ["Standard Deviation 0.88", "", "Source Freedom Squares", "Regression 1 425.1", ""]
+    lines += ["Data: x z y", *(" ".join(map(str, row)) for row in FIRST[1:])]
+    with pytest.raises(ValueError, match="second table") as caught:
+        tables.read(file := text("\n".join(lines)))
+    assert remedies(caught.value) == [("header", 1), ("header", 11)]
+    assert_holds(tables.read(file, header=11), FIRST)
+
+
+@pytest.mark.parametrize("separator", [",", ", ", ";", "|"])
+@pytest.mark.parametrize("first", range(3))
+@pytest.mark.parametrize("x", [1.5, 15])
+def test_blanks_inside_cells_do_not_separate_a_file_without_a_header(separator, first, x):
+    terms = np.roll(["2 years", "< 1 year", "10+ years"] * 4, first)
+    rows = [[x + k, str(term), k % 5 + x] for k, term in enumerate(terms)]
+    frame = tables.read(text("\n".join(separator.join(map(str, row)) for row in rows)))
+    assert frame.to_numpy().tolist() == rows
+
+
 def test_a_second_header_of_years_is_no_row():
     content = "land,2010,2015\nA,1.5,2.5\nB,2.5,4.5\n\nland,2020,2021\nA,3.5,1.5\nB,7.5,2.5\n"
     with pytest.raises(ValueError, match="second table starts on line 5"):

@@ -118,8 +118,9 @@ def test_zeros_a_top_score_and_coded_levels_are_no_gaps(x):
 def test_following_the_remedies_loses_no_word_for_a_gap():
     file = text("x,y\n1,NA\n?,3\nn.d.,4\n-999,1\n" + "".join(f"{k},{k % 3}\n" for k in range(6)))
     na = None
-    while suggested := offered(file, "y", missing="drop", na=na):
-        na = suggested[0][1]
+    for _ in range(2):
+        (_, na), *_ = offered(file, "y", missing="drop", na=na)
+    assert not offered(file, "y", missing="drop", na=na)
     assert na == ["?", "NA", "n.d.", -999]
     assert Problem.from_table(file, "y", missing="drop", na=na).n == 6
 
@@ -144,6 +145,27 @@ def test_groups_as_a_column_are_no_feature(patient):
     for source in (table, text(table.to_csv(index=False))):
         problem = Problem.from_table(source, "y", groups="Patient", missing="drop")
         assert problem.features == ("x",) and problem.groups.tolist() == [0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("labels", [("1.1", "1.10"), ("7", "007"), ("1,000", "1000")])
+def test_labels_of_groups_are_text(labels):
+    table = VISITS.assign(patient=[*labels, *labels, "2"], x=[1, 4, 3, 2, 8])
+    file = text(table.to_csv(index=False))
+    book = workbook(data=[list(table), *table.to_numpy().tolist()])
+    for source in (table, file, book, tables.read(file, groups="patient")):
+        assert Problem.from_table(source, "y", groups="Patient").groups.tolist() == [0, 1, 0, 1, 2]
+
+
+@pytest.mark.parametrize("rows", [4, 5])
+def test_a_range_keeps_the_rows_that_stay_apart(rows):
+    problem = Problem.from_table(VISITS, "y", groups=range(rows), missing="drop")
+    assert problem.groups.tolist() == [0, 1, 2, 3]
+
+
+def test_the_remedy_for_an_infinite_cell_works():
+    file = text("x,y\n1,2\n-inf,3\n4,5\n2,9\n")
+    assert offered(file, "y") == [("na", ["-inf"])]
+    assert Problem.from_table(file, "y", na=["-inf"], missing="drop").n == 3
 
 
 def test_groups_as_labels_follow_the_rows_that_stay():
