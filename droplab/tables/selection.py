@@ -12,7 +12,8 @@ from droplab.tables.frames import detach, read
 from droplab.tables.record import Record, listed
 
 MOSTLY_EMPTY = "mostly empty"
-Names, Columns = Sequence[str] | None, list[pd.Series]
+Names = Sequence[str] | None
+Columns = list[pd.Series]
 
 
 def numeric_columns(frame: pd.DataFrame) -> list[str]:

@@ -164,7 +164,7 @@ def test_a_labelled_start_is_matched_by_name():
         ({"p": "0.3"}, "p must hold real numbers"),
         ({"alpha": None}, "alpha"),
         ({"start": [1, 2, 3]}, "start has shape"),
-        ({"start": [1, np.nan]}, "start is nan for 'x2'"),
+        ({"start": [1, np.nan]}, "start=nan is not allowed"),
         ({"scheme": "rows"}, "choose from 'shared'"),
         ({"average": "no"}, "True or False"),
         ({"steps": range(10**19)}, "up to 2"),
