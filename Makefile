@@ -5,16 +5,17 @@ PINS := requirements-dev.txt
 BIOME := npx --yes @biomejs/biome@2.6.11
 BIN := $(VENV)/bin
 
-.PHONY: help lab test notebooks book test-site lint
+.PHONY: help lab test notebooks book test-site test-binder lint
 .NOTPARALLEL:
 
 help:
-	@echo "make lab        open your own copy of the book in JupyterLab (ARGS go to droplab)"
-	@echo "make test       run the tests, doctests and notebooks (ARGS go to pytest)"
-	@echo "make notebooks  run the notebooks and save their outputs (ARGS picks some)"
-	@echo "make book       build the static site in build/book"
-	@echo "make test-site  build the site and test it in a browser, as wide as a phone"
-	@echo "make lint       check style, types, layers and JavaScript (needs Node.js)"
+	@echo "make lab          open your own copy of the book in JupyterLab (ARGS go to droplab)"
+	@echo "make test         run the tests, doctests and notebooks (ARGS go to pytest)"
+	@echo "make notebooks    run the notebooks and save their outputs (ARGS picks some)"
+	@echo "make book         build the static site in build/book"
+	@echo "make test-site    build the site and test it in a browser, as wide as a phone"
+	@echo "make test-binder  build what Binder builds, run the book there, and print its memory"
+	@echo "make lint         check style, types, layers and JavaScript (needs Node.js)"
 
 # A copy: JupyterLab saves into any notebook that it opens, and the tests check the originals.
 lab: $(VENV)/.has-package
@@ -34,6 +35,9 @@ book: $(VENV)/.has-book
 
 test-site: book $(VENV)/.has-test
 	$(BIN)/python -m pytest -m site tests/browser $(ARGS)
+
+test-binder: $(VENV)/.has-test
+	$(BIN)/python -m pytest -m binder tests/browser/test_binder.py $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check

@@ -63,6 +63,12 @@ CLOSE = """async () => {
     await panel.sessionContext.shutdown();
     panel.dispose();
 }"""
+ADD_CELL = """source => {
+    const cells = jupyterapp.shell.currentWidget.model.sharedModel;
+    cells.addCell({cell_type: "code", source, metadata: {trusted: true}});
+}"""
+TRUSTED = """[...jupyterapp.shell.currentWidget.model.cells]
+    .every(cell => cell.type !== "code" || cell.trusted)"""
 
 
 class NoBrowser(Exception):
@@ -84,6 +90,13 @@ def chromium():
         browser.close()
 
 
+def environment(home):
+    """The variables that make Jupyter keep its own files in `home`."""
+    places = ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR"]
+    places += ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"]
+    return os.environ | {name: str(home / name) for name in places}
+
+
 @contextmanager
 def jupyter_lab(folder, home=None, command=(sys.executable, "-m", "droplab", "."), port=0):
     """Run `droplab` in `folder`, with no environment activated; gives the address and the token.
@@ -97,10 +110,7 @@ def jupyter_lab(folder, home=None, command=(sys.executable, "-m", "droplab", "."
         for name, values in (CONFIGURATION | own_file).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(json.dumps(values))
-        places = ["JUPYTERLAB_SETTINGS_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR"]
-        places += ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR"]
-        env = os.environ | {name: str(home / name) for name in places}
-        env |= {"JUPYTER_RUNTIME_DIR": scratch, "PATH": os.defpath}
+        env = environment(home) | {"JUPYTER_RUNTIME_DIR": scratch, "PATH": os.defpath}
         with (runtime / "log").open("w") as log:
             server = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
         try:
@@ -175,8 +185,9 @@ def settle(page):
     wait_for(page, f"{KERNEL}?.status === 'idle'")
 
 
-def run_all(page):
-    page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+def run_all(page, restart=False):
+    command = "notebook:restart-run-all" if restart else "notebook:run-all-cells"
+    page.evaluate("command => jupyterapp.commands.execute(command)", command)
     settle(page)
     wait_for(
         page,

@@ -2,9 +2,9 @@
 // typed beside a slider, which ipywidgets would show and ignore.
 
 const GONE = ["restarting", "autorestarting", "terminating", "dead"];
-// Once Jupyter itself has restarted, Run All Cells only erases the outputs until the page is reloaded.
-const REVIVE = "save the notebook, reload the page, and choose Run ▸ Run All Cells.";
-const DEAD = `This explorer has lost its kernel. To revive it, ${REVIVE}`;
+// With no kernel, plain Run All Cells erases the outputs and runs one cell at most.
+const REVIVE = "choose Kernel ▸ Restart Kernel and Run All Cells. What you have typed stays.";
+const DEAD = `This explorer has lost its kernel. To wake it, ${REVIVE}`;
 const AWAY = `This explorer cannot reach its kernel. Start Jupyter again if it has stopped. Then ${REVIVE}`;
 
 function watchKernel(kernel, box, notice) {
