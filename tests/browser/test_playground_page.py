@@ -255,6 +255,32 @@ def test_without_a_cloud_the_exposure_says_why_it_is_blank(open_page, address, r
     assert page.evaluate(f"{RUNS}.exposure") is None
 
 
+def test_an_exposure_lists_only_the_marks_that_it_shows(open_page):
+    def listed(page):
+        return page.locator(".dp-keys span:visible").all_text_contents()
+
+    phone, laptop = open_page("exposure=1", **PHONE), open_page("exposure=1")
+    for page in (phone, laptop):
+        page.wait_for_function(f"{RUNS}.exposure")
+    assert listed(phone) == ["runs", "exact", "target"]
+    assert listed(laptop) == ["runs", "exact", "ridge’s descent", "target", "variance diverges"]
+    phone.get_by_role("button", name="Step", exact=True).tap()
+    expect(phone.get_by_text("marked run", exact=True)).to_be_visible()
+
+
+def test_the_longest_value_fits_beside_its_slider(open_page):
+    value = open_page("correlation=-0.99", **PHONE).get_by_text("−0.99", exact=True)
+    assert value.evaluate("text => text.scrollWidth <= text.clientWidth")
+
+
+def test_it_exports_nothing_that_anywidget_has_deprecated(open_page):
+    exports = """async source => {
+        const module = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+        return [typeof module.render, typeof module.default.render];
+    }"""
+    assert open_page().evaluate(exports, widgets.playground()._esm) == ["undefined", "function"]
+
+
 def test_an_exposure_waits_for_slow_runs_and_takes_those_whose_variance_diverges(open_page):
     page = open_page("alpha=0.02&start=-10,10&exposure=1")
     page.wait_for_function(f"{RUNS}.exposure")

@@ -1,6 +1,6 @@
 // The playground in a plain page, where the address stands in for Python.
 
-import { render } from "./controls.js";
+import { drawInto } from "./controls.js";
 
 /** The settings in an address. Only numbers in range get through; the rest keep their defaults. */
 function fromAddress(hash, defaults, { ranges, switches }) {
@@ -47,7 +47,7 @@ export function mount(el, spec, defaults) {
       if (addressed) timer = setTimeout(save, 150);
     },
   };
-  render({ model, el });
+  drawInto({ model, el });
   if (!addressed) return;
   if (location.hash.includes("=")) el.scrollIntoView({ block: "nearest" });
   addEventListener("hashchange", () => {

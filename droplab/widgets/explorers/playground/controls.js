@@ -91,7 +91,7 @@ function draggable(panel, { move, nudge, hold = () => {}, release = () => {} }) 
   };
 }
 
-export function render({ model, el }) {
+export function drawInto({ model, el }) {
   const { ranges, switches, noise, words, code, colors: book } = model.get("spec");
   const names = [...Object.keys(ranges), ...switches];
   const root = el.appendChild(document.createElement("div"));
@@ -211,6 +211,7 @@ export function render({ model, el }) {
     }
     if (due(2) && described !== runs.settings) describe();
     diagram.place(diagram.at(p, alpha));
+    root.classList.toggle("dp-developing", Boolean(runs.exposure));
     write(control("pause"), playing ? "Pause" : "Play");
     write(find(".dp-mask"), stepped ? lastMask(runs) : unexposed(runs));
     if (playing || strain || blend < 1 || view !== goal) wake();
@@ -308,4 +309,4 @@ export function render({ model, el }) {
   };
 }
 
-export default { render };
+export default { render: drawInto }; // anywidget takes any export named `render` for its old form
