@@ -12,7 +12,7 @@ help:
 	@echo "make lab          open your own copy of the book in JupyterLab (ARGS go to droplab)"
 	@echo "make test         run the tests, doctests and notebooks (ARGS go to pytest)"
 	@echo "make notebooks    run the notebooks and save their outputs (ARGS picks some)"
-	@echo "make book         build the static site in build/book"
+	@echo "make book         build the static site in build/book (CHAPTERS records only some)"
 	@echo "make test-site    build the site and test it in a browser, as wide as a phone"
 	@echo "make test-binder  build what Binder builds, run the book there, and print its memory"
 	@echo "make lint         check style, types, layers and JavaScript (needs Node.js)"
@@ -30,6 +30,7 @@ notebooks: $(VENV)/.has-test
 # From scratch each time: Sphinx does not repeat the warnings of a page that it has cached.
 book: $(VENV)/.has-book
 	rm -rf build/book build/doctrees
+	$(BIN)/python docs/site/record.py $(CHAPTERS)
 	$(BIN)/python -m sphinx --fail-on-warning --quiet -c docs -d build/doctrees . build/book
 	@echo "Open build/book/index.html"
 

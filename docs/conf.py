@@ -16,6 +16,7 @@ extensions = [
     "described_pictures",
     "live_playground",
     "myst_nb",
+    "recorded_explorers",
     "repository",
     "solutions",
     "sphinx.ext.autodoc",
@@ -45,7 +46,10 @@ mathjax_path = "tex-svg-full.js"
 html_static_path = [
     str(files("mathjax") / f"static/mathjax/es5/{mathjax_path}"),
     "site/book.css",
+    "site/drawer.js",
+    "site/explorers.css",
+    "site/explorers.js",
     "site/scrolling.js",
 ]
-html_css_files = ["book.css"]
-html_js_files = ["scrolling.js"]
+html_css_files = ["book.css", "explorers.css"]
+html_js_files = ["drawer.js", ("explorers.js", {"defer": "defer"}), "scrolling.js"]

@@ -8,6 +8,8 @@ import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
 
+ONE_PANEL = 620  # pixels. A phone scrolls a wider figure, whose labels would be too small
+
 
 def describe(app: Sphinx, page: nodes.document) -> None:
     source = Path(app.env.doc2path(app.env.docname))
@@ -24,10 +26,12 @@ def describe(app: Sphinx, page: nodes.document) -> None:
         caption = words.get("caption", "")
         if "alt" in words:
             image["alt"] = words["alt"].removesuffix(caption).strip() or caption
-        if caption:
-            sentence = nodes.paragraph(text=caption, classes=["explorer-sentence"])
-            box = nodes.container("", image.deepcopy(), classes=["explorer-still"])
-            image.parent.replace(image, [box, sentence])
+        if caption or words.get("width", 0) > ONE_PANEL:
+            box = nodes.container("", image.deepcopy(), classes=["wide-picture"])
+            if caption:
+                sentence = nodes.paragraph(text=caption, classes=["explorer-sentence"])
+                box = nodes.container("", box, sentence, classes=["explorer"])
+            image.parent.replace(image, box)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

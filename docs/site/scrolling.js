@@ -1,4 +1,4 @@
-// A phone shows no scroll bar, so mark each formula or picture that is wider than its box.
+// A phone shows no scroll bar, so mark each formula, picture or table that is wider than its box.
 
 addEventListener("load", async () => {
   await window.MathJax?.startup?.promise;
@@ -7,6 +7,9 @@ addEventListener("load", async () => {
     for (const { target } of entries)
       target.classList.toggle("scrolls", target.scrollWidth > target.clientWidth + 1);
   });
-  const boxes = "div.math mjx-container, span.math, .explorer-still";
-  for (const box of document.querySelectorAll(boxes)) sized.observe(box);
+  const boxes = [
+    "div.math mjx-container, span.math, .wide-picture",
+    ".pst-scrollable-table-container, dl.py table, .cell_output :is(.text_html, .highlight pre)",
+  ];
+  for (const box of document.querySelectorAll(boxes.join())) sized.observe(box);
 });

@@ -30,6 +30,13 @@ def test_it_is_on_the_first_screen_and_a_shared_address_survives_the_redirect(ph
     expect(phone.locator(".dp-sentence")).to_have_text(shared.sentence, timeout=60_000)
 
 
+def test_its_own_page_has_it(phone):
+    phone.goto(f"{SITE}/docs/playground.html")
+    expect(phone.locator(".dp-sentence")).to_have_text(
+        widgets.playground().sentence, timeout=60_000
+    )
+
+
 @pytest.mark.parametrize("chapter", ["00", "03", "06"])
 def test_a_chapter_has_it_live_at_its_own_setting(phone, chapter):
     (path,) = ROOT.glob(f"notebooks/{chapter}-*.ipynb")

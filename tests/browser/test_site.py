@@ -5,6 +5,7 @@ from pathlib import Path
 
 import lab
 import pytest
+from playwright.sync_api import expect
 
 import droplab
 from droplab import plots, tables, widgets
@@ -29,11 +30,16 @@ CLIPPED = """selector => [...document.querySelectorAll(selector)].filter(part =>
 }).map(part => part.parentElement.parentElement.textContent.slice(0, 80))"""
 
 #: The boxes that say "Scroll sideways" though their picture or formula fits, or the reverse.
-WRONGLY_SIGNED = """() => [...document.querySelectorAll(".math, .explorer-still")].filter(box => {
+WRONGLY_SIGNED = """() => [...document.querySelectorAll(".math, .wide-picture")].filter(box => {
     const width = part => part.getBoundingClientRect().width;
     const overhang = width(box.querySelector("svg, img")) - width(box);
     const says = part => getComputedStyle(part, "::after").content.includes("Scroll sideways");
     return [box, ...box.children].some(says) ? overhang < -1 : overhang > 2;
+})"""
+SILENT_TABLES = """() => [...document.querySelectorAll("article table")].filter(table => {
+    for (let box = table; box.tagName !== "ARTICLE"; box = box.parentElement)
+        if (getComputedStyle(box).overflowX === "auto" && box.scrollWidth > box.clientWidth + 1)
+            return !getComputedStyle(box, "::before").content.includes("Scroll sideways");
 })"""
 
 
@@ -60,7 +66,17 @@ def test_every_formula_is_typeset_and_can_be_read_whole(page):
 
 def test_a_formula_or_a_still_that_scrolls_says_so_and_no_other_does(page):
     page.wait_for_function(f"({WRONGLY_SIGNED})().length === 0")
-    assert page.locator(".explorer-still:not(.scrolls)").count() == 0
+    assert page.locator(".wide-picture:not(.scrolls)").count() == 0
+
+
+def test_a_table_that_scrolls_says_so_above_its_first_row(page):
+    page.wait_for_function(f"({SILENT_TABLES})().length === 0")
+
+
+def test_no_figure_shrinks_until_its_labels_cannot_be_read(page):
+    shrunk = "all => all.map(img => img.clientWidth / parseInt(img.style.width || img.clientWidth))"
+    # The labels of a figure at its own size are 14 pixels high.
+    assert all(14 * share > 7.5 for share in page.locator(".cell_output img").evaluate_all(shrunk))
 
 
 def test_nothing_is_wider_than_the_screen(page):
@@ -77,6 +93,22 @@ def test_pictures_are_described_and_stills_have_their_sentences(page, source):
     stills = [o for o in outputs if re.match(r"<(?!playground)\w+ explorer>", o.data["text/plain"])]
     sentences = [still.metadata["image/png"]["caption"] for still in stills]
     assert page.locator(".explorer-sentence").all_text_contents() == sentences
+
+
+def test_the_general_index_fits_the_screen(browser):
+    with browser.new_page(viewport={"width": 390, "height": 800}) as page:
+        page.goto((ROOT / "build/book/genindex.html").as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        assert page.evaluate(CLIPPED, ".genindextable a") == []
+
+
+def test_the_contents_drawer_closes_on_the_heading_that_was_tapped(browser):
+    with browser.new_page(viewport={"width": 390, "height": 800}, has_touch=True) as page:
+        page.goto((ROOT / "build/book/docs/playground.html").as_uri())
+        page.locator(".secondary-toggle").tap()
+        page.get_by_role("dialog").get_by_role("link", name="Sharing a setting").tap()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        expect(page.get_by_role("heading", name="Sharing a setting")).to_be_in_viewport()
 
 
 def test_the_reference_lists_all_that_the_modules_offer():
