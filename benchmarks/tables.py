@@ -1,6 +1,6 @@
 """Time and memory of loading a CSV, beside pandas, and the cost of the theory afterwards.
 
-With --quick, only the 200,000 × 20 file is timed.
+With --quick, only the two smaller files are timed.
 """
 
 import resource
@@ -21,8 +21,8 @@ from droplab.plumbing.progress import reporting
 ROWS, COLUMNS = 10**6, 50
 
 
-def write(path: Path, block: np.ndarray, repeats: int) -> None:
-    text = "".join(",".join(f"{value:.6f}" for value in row) + "\n" for row in block)
+def write(path: Path, block: np.ndarray, repeats: int, decimals: int = 6) -> None:
+    text = "".join(",".join(f"{value:.{decimals}f}" for value in row) + "\n" for row in block)
     with path.open("w") as file:
         file.write(",".join([*(f"x{j}" for j in range(1, block.shape[1])), "y"]) + "\n")
         file.writelines([text] * repeats)
@@ -53,19 +53,19 @@ def with_droplab(large: Path, small: Path) -> tuple[float, ...]:
     return *cost, *np.min([[limit_seconds(few), limit_seconds(many)] for _ in range(50)], axis=0)
 
 
-def clean_file() -> None:
+def clean_file(rows: int, columns: int, decimals: int) -> None:
     """Processor time, the best of three, of everything that `from_table` does."""
     with tempfile.TemporaryDirectory() as folder, reporting(False):
         path = Path(folder, "clean.csv")
-        write(path, np.random.default_rng(0).standard_normal((200_000, 20)), 1)
+        write(path, np.random.default_rng(0).standard_normal((rows, columns)), 1, decimals)
         loaders = (lambda: pd.read_csv(path), lambda: dl.Problem.from_table(path, "y"))
         rounds = [
             [timeit.timeit(f, number=1, timer=time.process_time) for f in loaders] for _ in range(3)
         ]
     base, seconds = np.min(rounds, axis=0)
     print(
-        f"200,000 × 20 CSV: from_table {seconds:.2f} s, read_csv {base:.2f} s "
-        f"({seconds / base:.1f}×, target 3×)"
+        f"{rows:,} × {columns} CSV with {decimals} decimals: from_table {seconds:.2f} s, "
+        f"read_csv {base:.2f} s ({seconds / base:.1f}×, target 3×)"
     )
 
 
@@ -91,6 +91,7 @@ def large_file() -> None:
 
 
 if __name__ == "__main__":
-    clean_file()
+    clean_file(200_000, 20, 6)
+    clean_file(300_000, 12, 4)
     if "--quick" not in sys.argv:
         large_file()

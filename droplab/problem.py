@@ -20,7 +20,7 @@ from droplab.plumbing.centring import (
 )
 from droplab.plumbing.memory import require_memory
 from droplab.plumbing.progress import track
-from droplab.tables.design import table_design
+from droplab.tables.design import design_of
 from droplab.tables.frames import Source, detach, read
 from droplab.tables.record import Record
 from droplab.tables.selection import select
@@ -186,22 +186,22 @@ class Problem:
         frame, record = detach(
             read(source, decimal=decimal, na=na, totals=totals, levels=levels, **options)
         )
-        (y, *labels), columns, complete = select(frame, target, features, column, drop, record)
+        table, complete = select(frame, target, features, column, drop, record)
+        labels = None if column is None else table.pop(table.columns[1])
         if isinstance(groups, range):  # of whatever length, since rows may have been left out
-            labels = [pd.Series(range(len(y)))]
+            labels = pd.Series(range(len(table)))
         elif groups is not None and column is None:
-            given = matching.group_labels(groups, source, len(frame) + len(record.summaries))
-            labels = [given.iloc[np.delete(np.arange(len(given)), record.summaries)[complete]]]
+            labels = matching.group_labels(groups, source, len(frame) + len(record.summaries))
+            labels = labels.iloc[np.delete(np.arange(len(labels)), record.summaries)[complete]]
         for note in record.notes:
             warn(note)
-        X, names, epsilon = table_design(y, columns, record)
-        response, notes = y.to_numpy(float, copy=True), tuple(record.notes + record.asides)
-        del frame, columns, y  # as large as the design, which is about to be copied
+        X, names, epsilon = design_of(table, record)
+        y, notes = table[record.target].to_numpy(float, copy=True), (*record.notes, *record.asides)
+        del frame, table  # as large as the design, which is about to be copied
         problem = cls.__new__(cls)
-        problem._freeze(
-            beta_star=None, sigma=0.0, target=record.target, notes=notes, recoding=record
-        )
-        problem._take_data(X, response, names, next(iter(labels), None), epsilon, kind, standardize)
+        problem._freeze(beta_star=None, sigma=0.0, target=record.target, notes=notes)
+        problem._freeze(recoding=record)
+        problem._take_data(X, y, names, labels, epsilon, kind, standardize)
         return problem
 
     @property

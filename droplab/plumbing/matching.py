@@ -82,7 +82,8 @@ def _by_name(name: str, value: Any, features: tuple[str, ...], rows: bool) -> Ar
     if labels is None or isinstance(labels, pd.RangeIndex):
         return array
     names = list(map(str, labels))
-    if rows and (array.ndim == len(features) == 1 or _nothing_to_match(names, features)):
+    nothing_to_match = features == unnamed(len(features)) and not set(names) & set(features)
+    if rows and (array.ndim == len(features) == 1 or nothing_to_match):
         return array
     raise ValueError(
         f"{name} is labelled {names!r:.300}, but the features are {list(features)!r:.300}. "
@@ -90,13 +91,9 @@ def _by_name(name: str, value: Any, features: tuple[str, ...], rows: bool) -> Ar
     )
 
 
-def _nothing_to_match(names: list[str], features: tuple[str, ...]) -> bool:
-    return features == unnamed(len(features)) and not set(names) & set(features)
-
-
 def response_of(name: str, y: ArrayLike, X: object, n: int) -> Array:
     """One finite number for each of the n rows of X."""
-    y = _in_row_order(name, y, X)
+    y = in_row_order(name, y, X)
     response = np.atleast_1d(numbers(name, y))
     if response.ndim == 2 and len(response) == n and (k := response.shape[1]) > 1:
         raise ValueError(
@@ -116,7 +113,7 @@ def group_labels(groups: ArrayLike, X: object, n: int) -> pd.Series:
             f"groups={groups!r} is one word. Pass a label for each row, as in table[{groups!r}], "
             "or use Problem.from_table, which takes a column's name."
         )
-    groups = _in_row_order("groups", groups, X)
+    groups = in_row_order("groups", groups, X)
     labels = np.asarray(groups, dtype=object)  # so that NaN among words stays a gap
     _require_one_for_each_row("groups", labels, n)
     return pd.Series(labels.reshape(n), groups.index if isinstance(groups, pd.Series) else None)
@@ -143,7 +140,7 @@ def _as_pandas(value: Any) -> Any:
     return value.to_pandas() if labelled and value.dims[0] in value.indexes else value
 
 
-def _in_row_order(name: str, value: ArrayLike, X: object) -> ArrayLike:
+def in_row_order(name: str, value: ArrayLike, X: object) -> ArrayLike:
     value = _as_pandas(value)
     if not (isinstance(X := _as_pandas(X), Labelled) and isinstance(value, Labelled)):
         return value

@@ -9,7 +9,7 @@ from droplab.plumbing.matching import coefficients, response_of, rows_of
 from droplab.problem import Problem
 from droplab.results.grid import Grid
 from droplab.results.theory_grid import Found, over_grid, require_no_bias, warn_if_not_unique
-from droplab.tables.design import new_design, new_response
+from droplab.tables.design import new_rows
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.inequalities import RESULTS, inequalities
 from droplab.theory.matrices import diagonal
@@ -139,15 +139,16 @@ def _test_rows(
     if X_new is None:
         rows, response = problem.reduced
         return rows / np.sqrt(problem.n), response / np.sqrt(problem.n)
-    features, record = problem.features[: problem.d - problem.has_bias], problem.recoding
-    rows = new_design(X_new, features, record) if record else rows_of("X_new", X_new, features)
+    features = problem.features[: problem.d - problem.has_bias]
+    if problem.recoding:
+        X_new, y_new = new_rows(X_new, y_new, features, problem.recoding)
+    rows = rows_of("X_new", X_new, features)
     if problem.has_bias:
         rows = np.c_[rows, np.ones(len(rows))]
     rows = (rows - problem.x_offset) / problem.x_scale
     if y_new is None:
         response = rows @ np.asarray(problem.beta_star)
     else:
-        y_new = new_response(y_new, record) if record else y_new
         response = response_of("y_new", y_new, X_new, len(rows)) - problem.y_offset
     triangle = np.asarray(np.linalg.qr(np.c_[rows, response] / np.sqrt(len(rows)), mode="r"))
     return triangle[:, :-1], triangle[:, -1]

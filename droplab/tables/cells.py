@@ -7,7 +7,6 @@ from datetime import timedelta
 from decimal import Decimal
 from math import isnan, nan
 from numbers import Real
-from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -165,24 +164,16 @@ def as_numbers(column: pd.Series, record: Record) -> pd.Series:
     return pd.Series(values[codes], column.index, name=column.name)
 
 
-def as_before(cell: object, name: str, record: Record) -> float:
-    """A new cell's number, by the decimal mark and the unit of its column; NaN if it has none."""
+def value_of(cell: object, name: str, record: Record) -> float:
+    """A cell's number, by the decimal mark and the unit of its column; NaN if it has none."""
     mark, unit, _ = record.written.get(name, ("", "", ""))
     point, comma, own = spelled(_without(unit, cell))
     if own not in ("", unit, "truth values"):
         return nan
     if point == comma or isnan(point + comma):
-        return np.fmin(point, comma)
+        return comma if isnan(point) else point
     mark = mark or record.decimal or _usual_mark(str(cell), record.marks)
     return {".": point, ",": comma, "": nan}[mark]
-
-
-def without_codes(column: pd.Series, record: Record) -> pd.Series:
-    """Numbers with NaN for those that `na` lists."""
-    for point, comma, _ in map(spelled, record.na or ()):
-        by_comma = isnan(point) or (record.decimal == "," and not isnan(comma))
-        column = column.mask(column == (comma if by_comma else point))
-    return column
 
 
 def _usual_mark(cell: str, marks: list[str]) -> str:
@@ -194,7 +185,7 @@ def _usual_mark(cell: str, marks: list[str]) -> str:
     return "." if "." in cell and ";" not in marks else ""
 
 
-def refuse(column: pd.Series, faulty: np.ndarray, why: str, argument: str = "") -> NoReturn:
+def refuse(column: pd.Series, faulty: np.ndarray, why: str, argument: str = "") -> None:
     first = int(faulty.argmax())
     of, part = (f" of {argument}", "row") if argument else ("", "column")
     raise ValueError(

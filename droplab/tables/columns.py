@@ -89,9 +89,7 @@ def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
     if not holds_numbers(column, record):
         dates = column.dtype.kind == "M" or _are_dates(present)
         return "dates or times" if dates else "names, or text with too many levels"
-    name = _key(re.sub(r"(?<=\w)_|(?<=[a-z])(?=[A-Z])", " ", str(column.name)))
-    labels, numbering = ROW_LABELS.fullmatch(_key(column.name)), NUMBERING.search(name)
-    if column.dtype == object and not named and (labels or (numbering and present.is_unique)):
+    if (labels := ROW_LABELS.fullmatch(_key(column.name))) and column.dtype == object and not named:
         return "row numbers"  # with the likes of 2b among them
     if column.dtype.kind in "Oc" or np.isinf(values := present.to_numpy(float)).any():
         return ""  # `require_numbers` will name the faulty cell
@@ -101,24 +99,21 @@ def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
         return ""
     if DATE_NAME.search(_key(column.name)) and values.min() > 10_000:  # 45000, or 20240131
         return "dates or times"
-    counts = (numbering and (np.diff(values) == 1).all()) or (labels and (values % 1 == 0).all())
-    return "row numbers" if counts else ""
+    name_in_words = _key(re.sub(r"(?<=\w)_|(?<=[a-z])(?=[A-Z])", " ", str(column.name)))
+    counts = NUMBERING.search(name_in_words) and (np.diff(values) == 1).all()
+    return "row numbers" if counts or (labels and (values % 1 == 0).all()) else ""
 
 
 def require_numbers(column: pd.Series, record: Record) -> None:
     """Refuse a faulty or infinite cell, and a number that seems to stand for a gap."""
     if column.dtype.kind in "Oc":
         column = as_numbers(column, record)
-    values = column.to_numpy(float)
-    if (infinite := np.isinf(values)).any():
+    if (infinite := np.isinf(values := column.to_numpy())).any():
         na = record.pass_na(add=[str(values[infinite][0])])
         refuse(column, infinite, f"which is not finite. If it means missing, {na}")
-    if found := codes(column.to_numpy()):
-        count = column.isin(np.array(found).astype(column.dtype)).sum()
-        said = (
-            f"{column.name!r} holds {' and '.join(map(str, found))} in {count:,} of "
-            f"{column.count():,} rows, far from the rest. If that means missing, "
-        ) + record.pass_na(add=found)
+    if found := codes(values):
+        said = f"{column.name!r} holds {' and '.join(map(str, found))}, far from its other values"
+        said += f". If that means missing, {record.pass_na(add=found)}"
         if record.na is None:
             raise ValueError(f"{said}; if it is data, {record.pass_na()}.")
         record.notes.append(f"{said}.")

@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import IO
 
-import numpy as np
 import pandas as pd
 
 from droplab.plumbing.progress import track
@@ -72,10 +71,10 @@ def parse(
     how = "decimal commas" if mark == "," else ""
     record.written = {names[j]: (mark, "", how) for j in sure if shown[j]}
     gaps, blocks, fields = list(gap_words(record, NO_NUMBER)), [], []
-    for numbers, data, counts in track(_blocks(text, layout.start, sep), "reading rows"):
-        positions = range(counts.max())
+    for numbers, block, counts in track(_blocks(text, layout.start, sep), "reading rows"):
+        positions = range(max(counts))
         cells = pd.read_csv(
-            io.BytesIO(data),
+            io.BytesIO(block.encode()),
             sep=sep,
             skipinitialspace=True,
             decimal=mark,
@@ -99,26 +98,19 @@ def _from_line(text: IO[str], line: int) -> IO[str]:
     return text
 
 
-def _blocks(text: IO[str], first: int, sep: str) -> Iterator[tuple[np.ndarray, bytes, np.ndarray]]:
+def _blocks(text: IO[str], first: int, sep: str) -> Iterator[tuple[Sequence, str, Sequence]]:
     """Rows that are not empty, many at a time: their lines, their text, their numbers of fields."""
     text = _from_line(text, first)
-    while block := text.read(BLOCK) + text.readline():
-        while '"' in block and block.count('"') % 2 and (more := text.read(BLOCK)):
-            block += more + text.readline()  # a quoted field may span lines
-        data = (block if block.endswith("\n") else block + "\n").encode()
-        characters = np.frombuffer(data, np.uint8)
-        starts = np.r_[0, np.flatnonzero(characters == ord("\n"))[:-1] + 1]
-        padded = np.isin(characters[starts], list(BLANK.encode())).any()
+    while lines := text.readlines(BLOCK):
+        while (block := "".join(lines)).count('"') % 2 and (more := text.readlines(BLOCK)):
+            lines += more  # a quoted field may span lines
+        padded = {line[0] for line in lines} & {*BLANK}
         if not (padded or sep == " " or '"' in block or "'" in block):  # each line is a row
-            narrow = np.min_scalar_type(np.diff(starts, append=len(data)).max())  # and so, quick
-            counts = np.add.reduceat((characters == ord(sep)).view("u1"), starts, dtype=narrow)
-            yield first + np.arange(len(starts)), data, counts.astype(int) + 1
-        else:
-            split = _split(list(io.StringIO(block)), first, sep, strict=True)
-            if rows := [(line, text, len(cells)) for line, text, cells in split]:
-                numbers, texts, fields = zip(*rows, strict=True)
-                yield np.array(numbers), "".join(texts).encode(), np.array(fields)
-        first += len(starts)
+            yield range(first, first + len(lines)), block, [line.count(sep) + 1 for line in lines]
+        elif rows := list(_split(lines, first, sep, strict=True)):
+            numbers, texts, cells = zip(*rows, strict=True)
+            yield numbers, "".join(texts), list(map(len, cells))
+        first += len(lines)
 
 
 def _split(lines: list[str], first: int, sep: str, strict: bool) -> Iterator[tuple[int, str, list]]:

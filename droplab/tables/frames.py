@@ -17,7 +17,7 @@ from droplab.tables.columns import as_levels, find, matching, words_of
 from droplab.tables.header import find_layout
 from droplab.tables.record import Record
 from droplab.tables.rows import observations
-from droplab.tables.totals import labelled, summaries
+from droplab.tables.totals import summaries
 
 Source: TypeAlias = files.File | pd.DataFrame
 
@@ -38,7 +38,7 @@ def read(
     """Read a path or an open file (CSV, other delimited text or a workbook) into a DataFrame.
 
     The index holds each row's line in the file. A column with a faulty cell stays text, and is
-    refused only if it is used. So does the column `groups`, since 1.1 and 1.10 are two labels.
+    refused only if it is used. The column `groups` holds levels, as 1.1 and 1.10 are two labels.
     ``Problem.from_table`` treats the result as it would the file, with the same options.
 
     >>> import io
@@ -53,7 +53,7 @@ def read(
         record.totals = choose("totals", totals, {"keep": "keep", "drop": "drop"})
     if na is not None:
         record.na = _na(na)
-    labels = [*as_list(levels), *as_list(groups)]
+    record.levels = as_list(levels)
     if frame is None:
         data = files.contents(source)
         if (book := files.workbook(data)) is not None:
@@ -61,32 +61,31 @@ def read(
         elif sheet is not None:
             raise ValueError(f"The file is text, so it has no sheet {sheet!r}. Choose no sheet.")
         with files.decoded(data, encoding, record) as text:
-            frame = _from_text(text, header, sep, labels, record)
+            frame = _from_text(text, header, sep, record.levels + as_list(groups), record)
     elif any(option is not None for option in (header, sheet, sep, encoding)):
         raise ValueError("header, sheet, sep and encoding are for files, not for a DataFrame.")
     frame = frame.set_axis(unique_names(frame.columns, record), axis=1)
-    record.levels = [find("levels=", name, frame.columns, record) for name in as_list(levels)]
-    frame = _with_numbers(frame, labels, record)
+    labels = [name for wanted in as_list(groups) for name in matching(wanted, frame.columns)]
+    for name in labels + [find("levels=", name, frame.columns, record) for name in record.levels]:
+        frame[name] = as_levels(words_of(frame[name], record))
+    frame = _with_numbers(frame, record)
     record.summaries = _summaries(frame, record) if totals or len(frame) > record.judged else []
     if record.summaries:  # their labels may have been in the way of numbers
-        kept = np.delete(np.arange(len(frame)), record.summaries)
-        frame = _with_numbers(frame.iloc[kept], labels, record)
-    for name in record.levels:
-        frame[name] = as_levels(words_of(frame[name], record))
+        frame = _with_numbers(frame.iloc[np.delete(range(len(frame)), record.summaries)], record)
     record.judged = len(frame)
     frame.attrs["droplab"] = vars(record)
     return frame
 
 
 def _summaries(frame: pd.DataFrame, record: Record) -> list[int]:
-    proved, doubtful = ([], []) if record.totals == "keep" else summaries(frame)
+    proved, doubtful, mentions = ([], [], []) if record.totals == "keep" else summaries(frame)
     keep = 'To fit every row, pass totals="keep".'
     if doubtful and not record.totals:
         raise ValueError(
             f"The label {cells.place(frame.index, *doubtful)} suggests a total or a mean, "
             f'but the numbers do not prove it. {keep} To leave such rows out, pass totals="drop".'
         )
-    if rows := sorted(proved + doubtful) or (labelled(frame) if record.totals == "drop" else []):
+    if rows := sorted(proved + doubtful) or (mentions if record.totals == "drop" else []):
         where = cells.place(frame.index, *rows).partition(" ")[2]
         record.notes.append(f"Left out {where}: a total, mean or the like of other rows. {keep}")
     return rows
@@ -94,8 +93,7 @@ def _summaries(frame: pd.DataFrame, record: Record) -> list[int]:
 
 def notes(frame: pd.DataFrame) -> list[str]:
     """What `read` left out of the file or assumed about it, in sentences."""
-    _, record = detach(frame)
-    return [*record.notes, *record.asides]
+    return (record := detach(frame)[1]).notes + record.asides
 
 
 def detach(frame: pd.DataFrame) -> tuple[pd.DataFrame, Record]:
@@ -110,12 +108,8 @@ def _from_text(
 ) -> pd.DataFrame:
     header = header.item() if isinstance(header, np.generic) else header
     if not (header is None or isinstance(header, bool) or (type(header) is int and header > 0)):
-        raise ValueError(
-            f"header={header!r} is not allowed; pass True, False, or its line, counted from 1."
-        )
-    if not (
-        sep is None or (isinstance(sep, str) and len(sep.encode()) == 1 and sep not in '"\r\n')
-    ):
+        raise ValueError(f"header={header!r} is wrong; pass True, False or a line counted from 1.")
+    if sep not in (None, *map(chr, range(128))) or sep in ('"', "\r", "\n"):
         raise ValueError(f"sep={sep!r} is not allowed; pass one character, or ' ' for any blanks.")
     top = delimited.top_lines(text, header or 1)
     sep = sep or delimited.choose_separator(top)
@@ -128,30 +122,28 @@ def _from_text(
     return table.set_axis(names, axis=1).iloc[:, used]
 
 
-def _with_numbers(frame: pd.DataFrame, labels: list[str], record: Record) -> pd.DataFrame:
+def _with_numbers(frame: pd.DataFrame, record: Record) -> pd.DataFrame:
     columns = {name: plain(column, record) for name, column in frame.items()}
-    verbatim = [name for label in labels for name in matching(label, columns)]
-    text = [n for n, c in columns.items() if c.dtype == object and n not in verbatim]
-    text = [name for name in text if cells.holds_numbers(columns[name], record)]
+    text = [n for n, c in columns.items() if c.dtype == object and cells.holds_numbers(c, record)]
     for name in text:
         cells.observe([*cells.sample(columns[name], record), *columns[name][:200]], record)
     for name in text:
         with suppress(ValueError):  # it is raised again if the column is used
-            columns[name] = cells.as_numbers(columns[name], record)
-    columns |= {
-        n: cells.without_codes(c, record) for n, c in columns.items() if c.dtype.kind in "iuf"
-    }
+            columns[name] = plain(cells.as_numbers(columns[name], record), record)
     return pd.DataFrame(columns, frame.index, copy=False)
 
 
 def plain(column: pd.Series, record: Record) -> pd.Series:
-    """A column as numbers of its own precision or as objects, unless it holds levels or dates."""
+    """Numbers in their own precision, less those in `na`; levels; dates; or else objects."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         gaps = [c for c in column.cat.categories if str(c) in cells.gap_words(record, ())]
         return column.cat.remove_categories(gaps)
     if column.dtype.kind in "biuf":
-        plain = np.asarray(column).dtype
-        return column.astype(plain if plain.kind in "iuf" else float)
+        dtype = np.asarray(column).dtype
+        column = column.astype(dtype if dtype.kind in "iuf" else float)
+        for code in record.na or ():
+            column = column.mask(column == cells.value_of(code, str(column.name), record))
+        return column
     if column.dtype == object:  # pandas cannot count lists among the cells
         hashable = [cell if isinstance(cell, Hashable) else str(cell) for cell in column]
         return pd.Series(hashable, column.index, object, column.name)

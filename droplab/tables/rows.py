@@ -1,6 +1,7 @@
 """Tell the observations below a header from remarks, repeats of it and a second table."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from droplab.tables.cells import is_number, is_word
 from droplab.tables.header import YEAR, Layout, Row, note_left_out
 from droplab.tables.record import Record
-from droplab.tables.totals import STATISTIC, TOTAL
+from droplab.tables.totals import is_label
 
 
 def observations(
@@ -47,20 +48,16 @@ def observations(
     _require_even(table, fields, header.cells)
     note_left_out([odd[k] for k in repeats], "as a repeat of the header.", record)
 
-    labels = map(str, grid[0].iloc[end:][numbered[end:]])
     rest = _rows(grid.iloc[end : end + 1000])
-    if all(TOTAL.search(label) or STATISTIC.fullmatch(label) for label in labels):
+    if all(is_label(str(cell)) for cell in grid[0].iloc[end:][numbered[end:]]):
         note_left_out(rest, "below the table.", record)
     elif alone:
         record.notes.append(f"Left out a second table, from line {rest[0].line} on.")
     else:
-        lengths = dict(zip(odd, np.diff([*odd, len(grid)]), strict=True))
-        headers = [k for k in odd if k >= end and len(odd[k].filled) > 1]
+        runs = pairwise([*(k for k in odd if k >= end), len(grid)])  # of numbers, each under a row
+        size, k = max(((b - a, a) for a, b in runs if odd[a].filled[1:]), default=(0, 0))
         first = f" To read the first alone, pass header={header.line}." if header.line else ""
-        other = "".join(
-            f" To read the longest other one alone, pass header={odd[k].line}."
-            for k in sorted(headers, key=lambda k: -lengths[k])[:1]
-        )
+        other = f" To read the longest other, pass header={odd[k].line}." if size > 1 else ""
         raise ValueError(
             f"A second table starts on {rest[0]}. Save each in a file of its own.{first}{other}"
         )

@@ -1,59 +1,67 @@
 """Find the rows that summarise others. Arithmetic has to prove it: a label only raises a doubt."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
 from droplab.plumbing.arguments import Array
 
-TOTAL = re.compile(r"(?i)\b(sub)?(totaa?l[es]?|sums?)\b|summe\b|gesamt\b|[合小]計")
-SUBTOTAL = re.compile(r"(?i)\bsub[- ]?total")
-JUST_TOTAL = re.compile(r"(?i)^\s*(grand )?totals?:?\s*$")
+TOTAL = re.compile(r"(?i)\b(?P<sub>sub[- ]?)?(totaa?l[es]?|sums?)\b|summe\b|gesamt\b|[合小]計")
+JUST_TOTAL = re.compile(r"(?i)\s*(grand )?totals?:?\s*")
 STATISTIC = re.compile(  # each group is named for the method of pandas that computes it
-    r"(?i)^\s*((?P<mean>mean|average|avg|mittelwert|moyenne)|(?P<median>median)"
-    r"|(?P<min>min(imum)?)|(?P<max>max(imum)?)|(?P<std>sd|std?\.? ?(dev\.?)?)):?\s*$"
+    r"(?i)\s*(?:(?P<mean>mean|average|avg|mittelwert|moyenne)|(?P<median>median)"
+    r"|(?P<min>min|minimum)|(?P<max>max|maximum)|(?P<std>sd|std?\.? ?(dev\.?)?)):?\s*"
 )
-NAME = re.compile(r"(?i)^\s*(min|max|sd)\s*$")  # alone, Max may be a person and SD a state
 ROUGHLY, EXACTLY = 1e-3, 1e-6  # the second allows for a sum in float32
 Rows = list[int]
 
 
-def summaries(frame: pd.DataFrame) -> tuple[Rows, Rows]:
-    """The positions of the rows that are proved to be summaries, and of those left in doubt."""
-    proved, doubtful = _statistics(frame)
-    rest = np.delete(np.arange(len(frame)), proved + doubtful)
-    with np.errstate(all="ignore"):
-        sums, unsure = _totals(frame.iloc[rest]) if len(rest) > 2 else ([], [])
-    return sorted([*proved, *rest[sums].tolist()]), sorted([*doubtful, *rest[unsure].tolist()])
+@np.errstate(all="ignore")
+def summaries(frame: pd.DataFrame) -> tuple[Rows, Rows, Rows]:
+    """The positions of proved summaries, of rows left in doubt, and of all that mention a total."""
+    columns, mentions, own = [column for _, column in frame.items()], {}, {}
+    for column in (c for c in (frame.index.to_series(), *columns) if c.dtype.kind == "O"):
+        words = [w for w in column.unique() if is_label(str(w))]
+        labels = column.reset_index(drop=True)[column.isin(words).to_numpy()].map(str)
+        mentions |= {row: match for row, label in labels.items() if (match := TOTAL.search(label))}
+        own |= labels.drop_duplicates(keep=False).to_dict()  # no other row is called that
+    numbers = [x.to_numpy(float) for x in columns if x.dtype.kind in "iuf"]
+    numbers = [x for x in numbers if any(np.diff(x[-99:]) != 1)]  # row numbers apart
+    rows, last = sorted(mentions), len(frame) - 1
+    means, doubtful = _statistics(numbers, rows, own, last)
+    if aside := means + doubtful:
+        numbers = [np.where(np.isin(range(last + 1), aside), np.nan, x) for x in numbers]
+        last = max({*range(last + 1)} - {*aside})
+    subtotals = [bool(mentions[row]["sub"]) for row in rows]
+    sums, unsure = _totals(numbers, rows, subtotals, last, own.get(last, ""))
+    return sorted(means + sums), sorted(doubtful + unsure), rows
 
 
-def labelled(frame: pd.DataFrame, pattern: re.Pattern = TOTAL) -> Rows:
-    found = np.zeros(len(frame), bool)
-    for column in _text(frame):
-        found |= column.isin([w for w in column.unique() if pattern.search(str(w))]).to_numpy()
-    return np.flatnonzero(found).tolist()
+def is_label(cell: str) -> bool:
+    return bool(TOTAL.search(cell) or STATISTIC.fullmatch(cell))
 
 
-def _totals(frame: pd.DataFrame) -> tuple[Rows, Rows]:
-    numbers = [x.to_numpy(float) for x in _numbers(frame)]
-    rows, last = labelled(frame), len(frame) - 1
-    exact = not any(abs(np.nansum(x[:-1]) - x[-1]) > EXACTLY * abs(x[-1]) for x in numbers)
-    if not (rows or exact):
+def _totals(
+    numbers: list[Array], rows: Rows, subtotals: list[bool], last: int, own: str
+) -> tuple[Rows, Rows]:
+    exact = not any(abs(np.nansum(x[:last]) - x[last]) > EXACTLY * abs(x[last]) for x in numbers)
+    if last < 2 or not (rows or exact):
         return [], []
     added, filled = _columns_added(numbers, rows), sum(~np.isnan(x[rows]) for x in numbers)
     proved = (added >= 2) & (2 * added >= filled)
     if rows and proved.all():
         return rows, []
     # One column is enough for a doubt where there is no other, or where the label is no brand.
-    likely = proved | (added > 0) & ((filled == 1) | np.isin(rows, labelled(frame, SUBTOTAL)))
+    likely = proved | (added > 0) & np.logical_or(filled == 1, subtotals)
     if 2 * likely.sum() > len(rows) and rows != [last]:
         return [], rows
     [whole], [before] = _columns_added(numbers, [last]), _columns_added(numbers, [last - 1])
     exact &= whole >= 2 and before < whole  # in a series that doubles, every row is a sum
-    if last >= 5 and (exact or (_own_label(frame, last, TOTAL) and (whole or added[-1]))):
+    if last >= 5 and (exact or (TOTAL.search(own) and (whole or added[-1]))):
         return [last], []
-    return [], [last] if _own_label(frame, last, JUST_TOTAL) else []
+    return [], [last] if JUST_TOTAL.fullmatch(own) else []
 
 
 def _columns_added(numbers: list[Array], rows: Rows) -> np.ndarray:
@@ -68,44 +76,20 @@ def _columns_added(numbers: list[Array], rows: Rows) -> np.ndarray:
     return counts.max(axis=0)
 
 
-def _statistics(frame: pd.DataFrame) -> tuple[Rows, Rows]:
+def _statistics(
+    numbers: list[Array], totals: Rows, own: dict[int, str], last: int
+) -> tuple[Rows, Rows]:
     """Means and the like among the last rows, which may also hold a total."""
-    names, end = {}, len(frame)
-    while end > max(2, len(frame) - 10):
-        if match := _own_label(frame, end - 1, STATISTIC):
-            names[end - 1] = next(name for name, said in match.groupdict().items() if said)
-        elif not _own_label(frame, end - 1, TOTAL):
-            break
-        end -= 1
-    proved = []
-    for row, name in names.items():
-        data = np.delete(np.arange(end), labelled(frame.iloc[:end]))
-        pairs = [(x.iloc[data].agg(name), x.iloc[row]) for x in _numbers(frame)]
+    end, proved = list(takewhile(own.get, range(last, 1, -1))), []
+    named = {row: match for row in end if (match := STATISTIC.fullmatch(own[row]))}
+    for row, match in named.items():
+        shown = np.array([x[row] for x in numbers])
+        true = np.array(
+            [pd.Series(np.delete(x, end + totals)).agg(match.lastgroup) for x in numbers]
+        )
         # A value rounded to a whole number, or to zero, is too easily met by chance.
-        met = [
-            any(abs(round(true, digits) - shown) < ROUGHLY * abs(shown) for digits in range(1, 12))
-            for true, shown in pairs
-            if abs(shown) > 0
-        ]
-        proved += [row] if 2 * sum(met) > len(met) else []
-    if len(names) == 1 and _own_label(frame, min(names), NAME):
-        return [], proved
-    return proved, [row for row in names if row not in proved]
-
-
-def _own_label(frame: pd.DataFrame, row: int, pattern: re.Pattern) -> re.Match | None:
-    for column in _text(frame):
-        match = pattern.search(str(cell := column.iloc[row]))
-        if match and column.isin([cell]).sum() == 1:
-            return match
-    return None
-
-
-def _text(frame: pd.DataFrame) -> list[pd.Series]:
-    columns = [frame.index.to_series(), *(column for _, column in frame.items())]
-    return [column for column in columns if column.dtype.kind == "O"]
-
-
-def _numbers(frame: pd.DataFrame) -> list[pd.Series]:
-    """Without row numbers."""
-    return [x for _, x in frame.items() if x.dtype.kind in "iuf" and any(np.diff(x.tail(99)) != 1)]
+        met = [abs(true.round(digits) - shown) < ROUGHLY * abs(shown) for digits in range(1, 12)]
+        proved += [row] if 2 * np.any(met, axis=0).sum() > (abs(shown) > 0).sum() else []
+    if [match[0].strip().lower() for match in named.values()] in (["min"], ["max"], ["sd"]):
+        return [], proved  # alone, Max may be a person and SD a state
+    return proved, [row for row in named if row not in proved]

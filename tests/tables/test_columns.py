@@ -82,7 +82,6 @@ def test_names_are_found_whatever_their_case_and_spacing(frame):
         ("rownames", range(1, N + 1), "row numbers"),
         ("Unnamed: 0", range(0, 3 * N, 3), "row numbers"),
         ("rownames", ["1", "2", "2b", *map(str, range(3, N))], "row numbers"),
-        ("id", ["1", "2", "2b", *map(str, range(3, N))], "row numbers"),
         ("when", ["2024-01", "2024-12"] * 6, "dates"),
         ("ID", range(1, N + 1), "row numbers"),
         ("%No", range(1, N + 1), "row numbers"),
