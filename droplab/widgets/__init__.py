@@ -17,7 +17,7 @@ from droplab.widgets.explorers.ridge import ridge
 from droplab.widgets.explorers.risk import risk
 from droplab.widgets.explorers.schemes import schemes
 from droplab.widgets.explorers.units import units
-from droplab.widgets.explorers.your_data import YourData, your_data
+from droplab.widgets.explorers.your_data.advice_explorer import YourData, your_data
 from droplab.widgets.machinery.explorer import Explorer
 
 __all__ = [

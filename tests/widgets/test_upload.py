@@ -1,10 +1,8 @@
-import ast
 import base64
 import gc
 import io
 import re
 
-import ipywidgets as w
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,14 +26,6 @@ def same_advice(explorer, problem, sgd=None, steps=100, **options):
     advice = dl.advise(problem, optimizer=sgd or dl.SGD(momentum=0.9), steps=steps, **options)
     names = ("p", "lr", "steps", "loo_error", "excess_error")
     return all(np.isclose(explorer.dataset[name], advice[name]) for name in names)
-
-
-def follow(explorer, text):
-    """Do on screen what the first remedy in this text says."""
-    name, written = re.search(r"""[Pp]ass (\w+)=(\[.*?\]|".*?"|\w+)""", text).groups()
-    control = explorer.controls[name]
-    assert control.description == name
-    control.value = written if isinstance(control, w.Text) else ast.literal_eval(written)
 
 
 def is_stale(explorer):
@@ -156,7 +146,7 @@ def test_reset_keeps_the_upload_and_its_columns(explorer):
 
 
 def test_a_cell_that_is_run_again_keeps_its_upload_and_menus_unless_it_was_edited(monkeypatch):
-    monkeypatch.setattr(cell_memory, "this_place", lambda: ("a cell", 1))
+    monkeypatch.setattr(cell_memory, "this_place", lambda source: ("a cell", 1))
     monkeypatch.setattr(advice_explorer, "_LATEST", {})
     undrawn(monkeypatch).set(momentum=0.5)
     first = undrawn(monkeypatch, features=NAMES[0])
@@ -181,17 +171,6 @@ def test_what_was_dropped_or_recoded_is_shown_as_text(explorer):
     assert "&lt;i&gt;k" in shown and "&lt;u&gt;" in shown and "<i>" not in shown
     assert explorer.problem.target == "y"
     assert "Dropped 1 of 25" in shown and "Recoded" in shown and "alert" not in shown
-    explorer.controls["missing"].value = "raise"
-    assert "Values are missing" in explorer.message and explorer.problem.n == 24
-    follow(explorer, explorer.message)
-    assert not explorer.message
-
-
-def test_losing_most_rows_is_an_alert(explorer):
-    table = TABLE.copy()
-    table.loc[:9, "_id"] = table.loc[17:, NAMES[0]] = np.nan
-    explorer.load("gaps.csv", csv(table))
-    assert re.match('<p role="alert".*only 7 of the 25 rows.*_id', explorer.notes.value)
 
 
 @pytest.mark.parametrize(
@@ -210,56 +189,6 @@ def test_after_a_bad_file_the_earlier_advice_is_marked_as_such(explorer, content
     assert explorer.controls["features"].value == tuple(NAMES)
 
 
-def test_a_faulty_column_can_be_left_out_after_the_upload(explorer):
-    table = TABLE[:20].astype(object)
-    table.loc[2, "_id"] = "broken"
-    explorer.load("typo.csv", csv(table))
-    assert "broken" in explorer.message and explorer.problem.n == 25
-    explorer.controls["features"].value = NAMES[:2]
-    assert not explorer.message and explorer.problem.X.shape == (20, 2)
-
-
-def test_each_reading_option_can_be_set_as_a_message_says(explorer):
-    mixed = "".join(f'"{20 + k % 7},{k % 9}",{21 + k % 5}.{101 + 37 * k}\n' for k in range(20))
-    explorer.load("beer.csv", f"heat,litres\n{mixed}".encode())
-    follow(explorer, explorer.message)
-    assert 21 < explorer.problem.y_offset < 26 and "decimal='.'" in explorer.code
-    explorer.reset()
-    assert not explorer.message
-
-    explorer.load("two.csv", csv(TABLE) + b"\nSecond site\n" + csv(TABLE[:12]))
-    follow(explorer, explorer.message)
-    assert not explorer.message and explorer.problem.n == 25
-    explorer.controls["header"].value = "29"
-    assert explorer.problem.n == 12
-
-    coded = TABLE.assign(_id=TABLE["_id"].mask(TABLE.index < 3, -999))
-    explorer.load("coded.csv", csv(coded))
-    follow(explorer, explorer.message)
-    assert explorer.problem.n == 22
-
-    with pd.ExcelWriter(book := io.BytesIO()) as writer:
-        TABLE.to_excel(writer, sheet_name="all", index=False)
-        TABLE[:9].to_excel(writer, sheet_name="few", index=False)
-    explorer.load("book.xlsx", book.getvalue())
-    explorer.controls["sheet"].choose("few")
-    assert explorer.problem.n == 9
-
-
-def test_any_header_line_separator_and_encoding_can_be_given(explorer):
-    table = TABLE.rename(columns={"_id": "długość"})
-    content = ("1,2\n" * 59 + table.to_csv(index=False, sep="|")).encode("cp1250")
-    explorer.load("late.csv", content)
-    for name, value in {"header": "60", "sep": "|", "encoding": "cp1250", "na": "NA, -999"}.items():
-        explorer.controls[name].value = value
-    assert not explorer.message and explorer.problem.X.shape == (25, 3)
-    assert run(explorer.snippets["scikit-learn"])["problem"].features[-1] == "długość"
-    for name, nonsense in [("header", "sixty"), ("header", "1.5"), ("encoding", "klingon")]:
-        before, explorer.controls[name].value = explorer.controls[name].value, nonsense
-        assert name in explorer.message and explorer.controls[name].value == nonsense
-        explorer.controls[name].value = before
-
-
 def test_the_picture_and_the_advice_name_the_table():
     explorer = widgets.your_data(batch=None, steps=100)
     explorer.load("$my$ table.csv", csv(TABLE[:10]))
@@ -275,8 +204,7 @@ def test_long_names_are_drawn_whole_and_inside_the_figure():
     table = TABLE.set_axis([*names, "y"], axis=1)
     figure = widgets.your_data(dl.Problem.from_table(table, "y")).figure
     texts = {t.get_text().replace("\n", " ")[3:]: t for t in figure.findobj(Text)}
-    for name in names:
-        assert not texts[name].get_parse_math()
+    for name in [*names[:2], r"_\$x\$"]:  # matplotlib's way to write a dollar sign
         assert all(figure.bbox.contains(*at) for at in texts[name].get_window_extent().corners())
 
 

@@ -28,7 +28,7 @@ _PRESETS: Presets = {
 }
 _HELP = "Where a message says to pass an option, such as header=60, set it here."
 _ALARMING_LOSS = 0.25  # of the rows
-_LATEST: dict[tuple, "YourData"] = {}  # at each place in the notebook
+_LATEST: dict[tuple | None, "YourData"] = {}  # at each place in the notebook
 
 
 class YourData(Explorer):
@@ -47,8 +47,7 @@ class YourData(Explorer):
     uploaded = staticmethod(sources.uploaded)
 
     def __init__(self, table: TableChoice, settings: Settings) -> None:
-        cell = cell_memory.this_place()
-        place = cell, hash(table.source.code)
+        place = cell_memory.this_place(table.source.code)
         self._called = _TRAINING | {"other_p": 0.8} | table.chosen | settings
         earlier = _LATEST.get(place)
         if earlier and isinstance(earlier.settings["table"].source.content, bytes):
@@ -63,7 +62,7 @@ class YourData(Explorer):
         super().__init__(Advice, Recipe(STEPS), controls, {}, _PRESETS, settings)
         self._arrange()
         self._accept(self.settings)
-        if cell:
+        if place:
             _LATEST[place] = self
 
     def _arrange(self) -> None:
@@ -201,10 +200,10 @@ def your_data(
 
     Controls for the table, as in ``Problem.from_table``: `target`, `features`, `groups`,
     `missing`, `standardize`, `intercept` ("centre" or "bias"), `header`, `sep`, `decimal`, `na`,
-    `encoding` and `sheet`. For the training: `scheme`, `batch` (None, or more than there are, is
-    every row), `drop_last`, `momentum` and `steps`. On that budget of steps the batches come in
-    reshuffled epochs; with ``steps=None`` each is drawn afresh. `other_p` is a keep probability
-    to set beside the advised one.
+    `encoding`, `sheet`, `totals` and `levels`. For the training: `scheme`, `batch` (None, or more
+    than there are, is every row), `drop_last`, `momentum` and `steps`. On that budget of steps the
+    batches come in reshuffled epochs; with ``steps=None`` each is drawn afresh. `other_p` is a keep
+    probability to set beside the advised one.
 
     While the kernel lives, a cell that is run again keeps its upload, and its menus with it.
 
@@ -231,11 +230,16 @@ def _notes(table: TableChoice) -> str:
     count = problem.d - problem.has_bias
     explain = "1 feature explain" if count == 1 else f"{count:,} features explain"
     size = f"{table.source.name}: {problem.n:,} rows and {explain} {problem.target!r}."
-    notes = c.paragraph("\n".join([size, *problem.notes]), "note")
+    told = [size, *problem.notes]
+    if table.picked is not None and table.left_out:  # of which the problem then knows nothing
+        reasons = "; ".join(f"{name!r}: {why}" for name, why in table.left_out.items())
+        told.append(f"Left out {reasons}.")
+    notes = c.paragraph("\n".join(told), "note")
     if rows - problem.n < _ALARMING_LOSS * rows:
         return notes
-    emptiest = table.frame[[table.target, *table.features]].count().idxmin()
-    remedy = "choose another response" if emptiest == table.target else "untick it as a feature"
+    gaps = problem.recoding.missing if problem.recoding else {}
+    emptiest = max(gaps, key=lambda name: gaps[name])
+    remedy = "untick it" if emptiest in table.features else "choose another in its place"
     loss = (
         f"⚠ This advice rests on only {problem.n:,} of the {rows:,} rows, as the others have "
         f"missing values. The emptiest column is {emptiest!r}; to keep more rows, {remedy}."

@@ -1,11 +1,9 @@
 """The advice for a table: why this keep probability, and how safe this learning rate is."""
 
 import textwrap
-from typing import cast
 
 import numpy as np
-from matplotlib.legend import Legend
-from numpy.typing import ArrayLike
+from scipy.special import expit, logit
 
 from droplab.advice.summary import in_full
 from droplab.frameworks import to_framework
@@ -17,18 +15,10 @@ from droplab.plots.values import Values
 from droplab.plots.view import plain_ticks, span
 from droplab.plumbing.arguments import Array
 
-_NEAR_ONE = 1e-5  # gives p = 1 a place on an axis of log-odds
+_END = 1 + 1e-5  # gives p = 1 a place on an axis of log-odds
+_TO_AXIS_AND_BACK = (lambda p: logit(np.clip(p, 1e-9, 1) / _END), lambda x: _END * expit(x))
 _P = "keep probability $p$"
 _NAMED = (("amber", "-"), ("average", "--"), ("simplified", "-."))  # the largest weights' lines
-
-
-def _log_odds(p: ArrayLike) -> Array:
-    p = np.clip(p, 1e-9, 1)
-    return np.log(p / (1 + _NEAR_ONE - p))
-
-
-def _probability(log_odds: Array) -> Array:
-    return (1 + _NEAR_ONE) / (1 + np.exp(-log_odds))
 
 
 class Found(Values):
@@ -69,10 +59,10 @@ class Advice(Plot[Found]):
     def frame(self, v: Found, *axes: Panel) -> None:
         title = f"{shorten(v.table, 36)}: predicting {shorten(v.target, 30)} from {v.n:,} rows"
         if not v.dropout_helps:
-            title = f"Dropout does not help here: use rate 0, which is p = 1\n{title}"
+            title = f"Dropout shows no gain here: use rate 0, which is p = 1\n{title}"
         self.figure.suptitle(title, x=0.012, ha="left", size=12, color=INK, parse_math=False)
         for ax in axes:
-            ax.set_xscale("function", functions=(_log_odds, _probability))
+            ax.set_xscale("function", functions=_TO_AXIS_AND_BACK)
             ax.set_xticks([0.01, 0.5, 0.99, 1], ["0.01", "0.5", "0.99", "1"])
             ax.set_xlim(v.p_grid[0], 1)
         _errors(axes[0], v)
@@ -82,23 +72,19 @@ class Advice(Plot[Found]):
             plain_ticks(ax.yaxis)
 
     def draw(self, v: Found, *axes: Panel) -> None:
-        ring = {"mfc": "none", "mec": COLORS["iterates"], "mew": 2, "ms": 10, "clip_on": False}
+        ring = {"mfc": "none", "mec": COLORS["iterates"], "mew": 2, "ms": 10}
+        ring["clip_on"] = v.other_loo_error > axes[0].get_ylim()[1]
         m.point(axes[0], v.other_p, v.other_loo_error, "iterates", "to compare", **ring)
         for ax in axes:
             m.upright(ax, v.other_p, "iterates", zorder=2)
 
-    def legend(self) -> None:
-        super().legend()
-        for text in cast(Legend, self.axes[1].get_legend()).get_texts():
-            text.set_parse_math(False)  # a column's name is no formula
-
     def describe(self, v: Found) -> str:
-        advice = f"Advice for {v.table}, predicting {v.target!r}. {v.summary}"
+        verdict = ": use dropout rate 0" if v.p == 1 else ""  # else the summary opens with it
+        advice = f"Advice for {v.table}, predicting {v.target!r}{verdict}. {v.summary}"
         if np.isnan(v.other_loo_error):
             return advice
         error = in_full(v.other_loo_error)
-        other = f"With p = {v.other_p:g}, the leave-one-out error would be {error}."
-        return f"{advice} {other}"
+        return f"{advice} With p = {v.other_p:g}, the leave-one-out error would be {error}."
 
 
 def _errors(ax: Panel, v: Found) -> None:
@@ -109,10 +95,9 @@ def _errors(ax: Panel, v: Found) -> None:
     if v.ols_loo_error < ax.get_ylim()[1]:
         m.level(ax, v.ols_loo_error, "ols", "least squares")
     m.level(ax, v.weight_decay_loo_error, "ridge", "best weight decay", ls="--")
-    if v.dropout_helps or v.p == 1:
-        m.point(ax, v.p, v.loo_error, "truth", "advised", clip_on=False)
-    else:  # the budget ends before this curve holds
-        m.point(ax, v.p, v.loo_error, "theory", "best, with no budget")
+    is_advised = v.dropout_helps or v.p == 1  # else the budget ends before this curve holds
+    role, label = ("truth", "advised") if is_advised else ("theory", "best, with no budget")
+    m.point(ax, v.p, v.loo_error, role, label, clip_on=False)
 
 
 def _weights(ax: Panel, v: Found) -> None:
@@ -124,6 +109,7 @@ def _weights(ax: Panel, v: Found) -> None:
     largest = np.argsort(-np.abs(advised))[: len(_NAMED)]
     for rank, (j, (role, dashes)) in enumerate(zip(largest, _NAMED, strict=False), 1):
         name = textwrap.fill(shorten(str(names[j]), 90, names.tolist()), 24)
+        name = name.replace("$", r"\$")  # a column's name is no formula
         m.line(ax, v.p_grid, paths[:, j], role, f"{rank}. {name}", ls=dashes)
         m.dots(ax, v.p, advised[j], role, ms=7, zorder=5, clip_on=False)
 
@@ -132,7 +118,6 @@ def _learning_rates(ax: Panel, v: Found) -> None:
     _, edge = to_framework(v.p_map, v.alpha_critical, v.n)
     ax.set(yscale="log", ylim=(min(edge.min(), v.lr) / 4, 8 * edge.max()))
     ax.minorticks_off()
-    top = ax.get_ylim()[1]
-    ax.fill_between(v.p_map, edge, top, color=COLORS["bound"], alpha=0.15, lw=0, label="diverges")
-    m.line(ax, v.p_map, edge, "theory", "largest stable,\nwith fresh batches")
+    m.band(ax, v.p_map, edge, ax.get_ylim()[1], "bound", "variance diverges,\nwith fresh batches")
+    m.line(ax, v.p_map, edge, "theory")
     m.point(ax, v.p if v.dropout_helps else 1, v.lr, "truth", "advised", clip_on=False)

@@ -18,14 +18,11 @@ def sgd(
     return dl.SGD(batch, momentum, sampling="epochs", drop_last=drop_last)
 
 
-def advised(problem: dl.Problem, scheme: str, optimizer: dl.SGD, steps: int | None) -> xr.Dataset:
-    return dl.advise(problem, scheme=scheme, optimizer=optimizer, steps=steps)
-
-
-def with_curves(
-    advice: xr.Dataset, problem: dl.Problem, name: str, scheme: str, optimizer: dl.SGD
+def advised(
+    problem: dl.Problem, name: str, scheme: str, optimizer: dl.SGD, steps: int | None
 ) -> xr.Dataset:
-    """Leave-one-out error, weights and the largest stable step size, each against p."""
+    """With leave-one-out error, weights and the largest stable step size, each against p."""
+    advice = dl.advise(problem, scheme=scheme, optimizer=optimizer, steps=steps)
     p, is_large = advice.p.item(), problem.d > 40
     odds = np.geomspace(min(0.01, p / 2), 3e5, 25 if is_large else 79)
     p_grid = np.unique([*odds / (1 + odds), p, 1])
@@ -43,14 +40,9 @@ def with_curves(
     return advice.assign({**fit, **curves}).assign_attrs(about)
 
 
-def beside_other_p(found: xr.Dataset, problem: dl.Problem, other_p: float) -> xr.Dataset:
+def beside_other_p(advice: xr.Dataset, problem: dl.Problem, other_p: float) -> xr.Dataset:
     other = dl.cross_validate(problem, other_p).loo_error.rename(p="other_p")
-    return found.assign(other_loo_error=other)
+    return advice.assign(other_loo_error=other)
 
 
-STEPS: Steps = {
-    "optimizer": sgd,
-    "advice": advised,
-    "found": with_curves,
-    "dataset": beside_other_p,
-}
+STEPS: Steps = {"optimizer": sgd, "advice": advised, "dataset": beside_other_p}

@@ -7,11 +7,11 @@ from IPython import get_ipython
 _made = Counter[str]()  # explorers, in each run of a cell
 
 
-def this_place() -> tuple[str, int] | None:
-    """The running cell, and a new explorer's number in it; None outside a notebook."""
+def this_place(source: str) -> tuple | None:
+    """The running cell, a new explorer's number in it, and its table; None outside a notebook."""
     request = getattr(get_ipython(), "parent_header", {})
     if not (cell := request.get("metadata", {}).get("cellId")):
         return None
     run = request["header"]["msg_id"]
     _made[run] += 1
-    return cell, _made[run]
+    return cell, _made[run], hash(source)

@@ -10,7 +10,7 @@ function render({ model, el }) {
     label.prepend(make("input", { type: "checkbox", value: name }));
     return label;
   };
-  const option = (name) => new Option(name || model.get("blank"), name);
+  const option = (name) => new Option(name || "automatic", name);
   const mark = () => {
     const value = model.get("value");
     if (!isList) menu.value = value;

@@ -7,7 +7,7 @@ from traitlets import Tuple, Unicode, Union
 
 
 class NameMenu(anywidget.AnyWidget):
-    """Holds one name, or a tuple of ticked ones. The name "" is shown as `blank`.
+    """Holds one name, or a tuple of ticked ones. The name "" is shown as "automatic".
 
     The browser sends the name. A Dropdown sends its position, where the next table has another.
     """
@@ -15,13 +15,11 @@ class NameMenu(anywidget.AnyWidget):
     _esm = Path(__file__).with_suffix(".js").read_text("utf-8")
     _css = Path(__file__).with_suffix(".css").read_text("utf-8")
     description = Unicode().tag(sync=True)
-    blank = Unicode().tag(sync=True)
     options = Tuple().tag(sync=True)
     value = Union([Unicode(), Tuple()]).tag(sync=True)
 
-    def __init__(self, description: str, width: str, **traits: object) -> None:
-        layout = {"width": width, "max_width": "98%"}
-        super().__init__(description=description, layout=layout, **traits)
+    def __init__(self, **traits: object) -> None:
+        super().__init__(**traits)
         self.on_msg(lambda _, chosen, __: self.choose(**chosen))
 
     def choose(self, name: str, checked: bool | None = None) -> None:

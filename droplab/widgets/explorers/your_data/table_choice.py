@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 import droplab as dl
 from droplab import tables
-from droplab.plumbing.arguments import choose
+from droplab.plumbing.arguments import as_list, choose
 from droplab.widgets.explorers.your_data.sources import Source
 from droplab.widgets.machinery.controls import Settings
 
-READING = ("header", "sep", "decimal", "na", "encoding", "sheet", "totals")
+READING = ("header", "sep", "decimal", "na", "encoding", "sheet", "totals", "levels")
 COLUMNS = ("target", "groups", "features")
 FITTING = ("missing", "standardize", "intercept")
 GUESSED = dict.fromkeys(READING + COLUMNS)
@@ -32,7 +31,7 @@ class TableChoice:
         """With those of the settings that concern the table, whose columns must exist."""
         changes = {name: value for name, value in settings.items() if name in self.chosen}
         if changes.get("features") is not None:
-            changes["features"] = np.atleast_1d(changes["features"]).tolist()
+            changes["features"] = [str(name) for name in as_list(changes["features"])]
         new = TableChoice(self.source, self.chosen | changes) if changes else self
         if changes.get("target") is not None:
             choose("target", changes["target"], dict.fromkeys(new.responses))
@@ -82,11 +81,15 @@ class TableChoice:
         return [name for name in names if name in self.others]
 
     @cached_property
+    def left_out(self) -> dict[str, str]:
+        labels = self.groups if isinstance(self.groups, str) else None
+        return tables.left_out(self.frame, self.target, self.picked, labels)
+
+    @cached_property
     def features(self) -> tuple[str, ...]:
         if self.picked is not None:
             return tuple(self.picked)
-        unusable = tables.left_out(self.frame, self.target)
-        return tuple(name for name in self.others if name not in unusable)
+        return tuple(name for name in self.others if name not in self.left_out)
 
     @cached_property
     def problem(self) -> dl.Problem:
@@ -94,14 +97,16 @@ class TableChoice:
 
     @property
     def code(self) -> str:
+        infinity = "from math import inf\n" if "inf" in repr(self.chosen["na"]) else ""
         return (
-            f"from droplab import tables\n{self.source.code}\n"
+            f"{infinity}from droplab import tables\n{self.source.code}\n"
             f"table = tables.read(source{_keywords(self._reading())})\n"
             f"problem = dl.Problem.from_table(table, {self.target!r}{_keywords(self._fitting())})"
         )
 
     def _reading(self) -> Settings:
-        return {name: self.chosen[name] for name in READING if self.chosen[name] is not None}
+        names = (*READING, "groups") if isinstance(self.chosen["groups"], str) else READING
+        return {name: self.chosen[name] for name in names if self.chosen[name] is not None}
 
     def _fitting(self) -> Settings:
         columns = {"features": self.picked, "groups": self.groups}

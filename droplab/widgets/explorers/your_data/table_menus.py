@@ -13,14 +13,15 @@ from droplab.widgets.machinery.controls import Setting, Settings, brief
 FAULTS = (ValueError, TypeError, RuntimeError)
 _NONE = ""  # a menu cannot hold None
 _APART = "range(n): rows apart "  # no column's name ends in a space
-_WIDTH = "278px"
 #: The options that are typed, each with a hint. All that a message names go by that name.
 _TYPED = {
     "header": "a line, or False",
     "sep": r'such as ; or "\t"',
     "na": "such as -999, NA",
     "encoding": "such as cp1250",
+    "levels": "names of columns",
 }
+_LISTS = ("na", "levels")
 _BUDGETS = {f"{k}": k for k in (100, 1000, 10_000)}
 _MENUS: dict[str, tuple[str, Settings]] = {
     "decimal": ("decimal", {"automatic": _NONE, "point .": ".", "comma ,": ","}),
@@ -38,7 +39,7 @@ _MENUS: dict[str, tuple[str, Settings]] = {
 
 def menus() -> dict[str, w.ValueWidget]:
     """A control for each setting, by its name."""
-    layout = {"width": _WIDTH, "max_width": "98%"}
+    layout = {"width": "278px", "max_width": "98%"}
     look = {"style": {"description_width": "105px"}, "layout": layout}
     typed = {
         name: w.Text(description=name, placeholder=hint, continuous_update=False, **look)
@@ -48,11 +49,12 @@ def menus() -> dict[str, w.ValueWidget]:
         name: w.Dropdown(description=label, options=list(entries.items()), **look)
         for name, (label, entries) in _MENUS.items()
     }
+    wide, tall = layout | {"width": "560px"}, layout | {"width": "700px", "height": "auto"}
     named = {
-        "sheet": NameMenu("sheet", _WIDTH, blank="automatic"),
-        "target": NameMenu("response", "560px"),
-        "groups": NameMenu("groups", _WIDTH, blank="automatic"),
-        "features": NameMenu("features", "700px", value=()),
+        "sheet": NameMenu(description="sheet", layout=layout),
+        "target": NameMenu(description="response", layout=wide),
+        "groups": NameMenu(description="groups", layout=layout),
+        "features": NameMenu(description="features", layout=tall, value=()),
     }
     return typed | listed | named
 
@@ -63,12 +65,10 @@ def setting(name: str, held: Setting) -> Setting:
         return {_NONE: None, _APART: range(0)}.get(held, held)
     if not (text := re.sub(rf"^(?:pass )?{name} *= *(.+?)\.?$", r"\1", held.strip())):
         return None
-    if name == "encoding":
-        return text.strip("\"'")
     try:
         return ast.literal_eval(text)
     except (ValueError, TypeError, SyntaxError):
-        return [word.strip("[] \"'") for word in text.split(",")] if name == "na" else text
+        return [word.strip("[] \"'") for word in text.split(",")] if name in _LISTS else text
 
 
 def words(name: str, value: Setting) -> str:
