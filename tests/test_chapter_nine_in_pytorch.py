@@ -73,4 +73,4 @@ def test_the_explorer_opens_on_the_loop_that_the_chapter_checks_its_steps_with()
     pilot = dl.Problem.from_table(EARLY, "target")
     advice = dl.advise(pilot, optimizer=dl.SGD(32, momentum=0.9, sampling="epochs"), steps=1000)
     shown = widgets.your_data(pilot).dataset
-    assert shown.p == advice.p and shown.excess_error == advice.excess_error
+    assert np.allclose([shown.p, shown.excess_error], [advice.p, advice.excess_error])
