@@ -27,6 +27,9 @@ def test_a_typed_number_takes_effect_and_nonsense_does_not_stay(page):
     readout.blur()
     expect(box.get_by_role("alert")).to_contain_text("from 0.05 to 1", **PATIENTLY)
     expect(readout).to_have_text("0.333")
+    readout.fill("0.333")
+    readout.press("Enter")
+    expect(box.get_by_role("alert")).to_have_count(0, **PATIENTLY)
     box.get_by_role("button", name="Reset").click()
     expect(readout).to_have_text("0.7", **PATIENTLY)
 
@@ -64,8 +67,10 @@ def test_play_runs_to_the_last_step(page):
     last = float(box.locator(".noUi-handle").last.get_attribute("aria-valuemax"))
     box.locator(".noUi-target").last.evaluate("(bar, step) => bar.noUiSlider.set(step)", last - 8)
     expect(box).to_contain_text(f"at step {last - 8:g}.", **PATIENTLY)
-    box.locator(".widget-play button").first.press("Enter")
+    box.get_by_role("button", name="Play or pause").press("Enter")
     expect(box).to_contain_text(f"at step {last:g}.", **PATIENTLY)
+    box.get_by_role("button", name="Stop").press("Enter")
+    expect(box).to_contain_text("at step 0.", **PATIENTLY)
 
 
 def test_the_figure_and_its_code_can_be_taken_away(page):

@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 
 import droplab as dl
 from droplab import widgets
-from droplab.widgets.machinery.controls import values_of
+from droplab.widgets.machinery.controls import slider, typed_value, values_of
 
 
 @pytest.fixture
@@ -115,6 +115,14 @@ def test_a_typed_number_takes_effect_or_is_refused_in_words(explorer):
     assert explorer.controls["p"].label == "0.333"
 
 
+def test_a_count_can_be_typed_as_the_sentence_writes_it():
+    steps, keep = slider("step", [1, 10_000], 1), slider("p", [0.05, 1.0], 1.0)
+    assert typed_value(steps, "1,000") == 1000
+    for control, text in [(steps, "2,5"), (steps, "1,0000"), (keep, "0,001")]:
+        with pytest.raises(ValueError, match="cannot be"):
+            typed_value(control, text)
+
+
 def test_play_starts_over_skips_frames_and_stops_at_the_end(explorer):
     clock, stops = explorer.shortcuts.children[0], values_of(explorer.controls["step"])
     clock.playing = True
@@ -144,6 +152,15 @@ def test_saving_stops_the_play_and_so_keeps_its_link(explorer):
     press(explorer, "Save SVG")
     clock.value += 1
     assert not clock.playing and "step=0.svg" in explorer.link.value
+
+
+def test_showing_the_code_stops_the_play_so_that_it_can_be_copied(explorer):
+    clock = explorer.shortcuts.children[0]
+    clock.playing = True
+    press(explorer, "Show code")
+    listed = explorer.listing.value
+    clock.value += 1
+    assert not clock.playing and explorer.listing.value == listed != ""
 
 
 def test_a_saved_figure_states_its_setting(explorer):

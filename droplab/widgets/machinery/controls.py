@@ -1,6 +1,7 @@
 """Labelled controls that work by keyboard, and the boxes that hold them."""
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from html import escape
@@ -72,7 +73,8 @@ def typed_value(slider: w.SelectionSlider, text: str) -> float:
     stops = [stop for stop in values_of(slider) if isinstance(stop, int | float)]
     is_count = all(isinstance(stop, int) for stop in stops)
     with suppress(ValueError):
-        number = float(text.replace("−", "-"))
+        digits = re.sub(r",(?=\d{3}\b)", "", text) if is_count else text  # as in 1,000
+        number = float(digits.replace("−", "-"))
         if min(stops) <= number <= max(stops) and (number.is_integer() or not is_count):
             return number
     kind = "whole number" if is_count else "number"

@@ -76,6 +76,7 @@ class Explorer(w.VBox):
     def _make_parts(self) -> None:
         self._play = [player(self.controls["step"])] if "step" in self.controls else []
         self._show_code = w.ToggleButton(description="Show code", layout={"width": "auto"})
+        self._show_code.observe(lambda _: self._pause(), "value")  # or each step would deselect it
         self._show_code.observe(lambda _: self._list_code(), "value")
         self.panel = c.row(*self.controls.values())
         self.shortcuts = c.row(

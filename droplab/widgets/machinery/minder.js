@@ -43,7 +43,7 @@ function watchReadouts(model, box, signal) {
   });
   on("blur", ({ target }) => {
     const typed = target.textContent;
-    if (before !== undefined && typed !== before) {
+    if (before !== undefined) {
       target.textContent = before; // until the kernel moves the slider
       const [, control] = target.parentElement.className.match(/droplab-control-(\S+)/) ?? [];
       if (control) model.send({ control, typed });
@@ -76,6 +76,9 @@ function render({ model, el }) {
     placed.disconnect();
     watchReadouts(model, box, stop.signal);
     watchEndKey(box, stop.signal);
+    const [play, rewind] = box.querySelectorAll(".widget-play button"); // icons without names
+    play?.setAttribute("aria-label", "Play or pause the steps");
+    rewind?.setAttribute("aria-label", "Stop, and go to the first step");
     if (kernel?.statusChanged) stop.signal.onabort = watchKernel(kernel, box, el);
   });
   placed.observe(el);
