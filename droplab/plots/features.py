@@ -35,7 +35,7 @@ class FeaturePlot(Plot[V]):
     def pair(self, vectors: ArrayLike) -> Array:
         """The two chosen features, moved to the first axis. A lone feature is paired with 0."""
         chosen = np.moveaxis(np.asarray(vectors)[..., self.places], -1, 0)
-        return np.concatenate([chosen, np.zeros_like(chosen)])[:2]
+        return chosen if len(chosen) == 2 else np.concatenate([chosen, np.zeros_like(chosen)])
 
     def xy(self, vectors: ArrayLike) -> tuple[Array, Array]:
         x, y = self.pair(vectors)

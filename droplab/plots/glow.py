@@ -25,13 +25,14 @@ class Glow(Artist):
         left, right, bottom, top = ax.axis()
         grain = DENSITY if len(x) < 500_000 else 1  # pixels across a cell
         columns, rows = int(ax.bbox.width / grain), int(ax.bbox.height / grain)
-        across, up = (x - left) * (columns / (right - left)), (y - bottom) * (rows / (top - bottom))
-        seen = (across > 0) & (across < columns) & (up > 0) & (up < rows)
-        cells = columns * up[seen].astype(int) + across[seen].astype(int)
-        counts = np.bincount(cells, minlength=rows * columns).astype(np.float32)
-        bright = np.quantile(counts[counts > 0], 0.995) if seen.any() else 1
+        counts = np.zeros((rows, columns), np.float32)
+        for part in (slice(i, i + 50_000) for i in range(0, len(x), 50_000)):  # to spare memory
+            across, up = (x[part] - left) / (right - left), (y[part] - bottom) / (top - bottom)
+            seen = (across > 0) & (across < 1) & (up > 0) & (up < 1)
+            cells = columns * (rows * up[seen]).astype(int) + (columns * across[seen]).astype(int)
+            np.add.at(counts.reshape(-1), cells, np.float32(1))
+        bright = np.quantile(counts[counts > 0], 0.995) if counts.any() else 1
         white = min(1.5 * bright, 1 + len(x) / 300)
-        counts = counts.reshape(rows, columns)
         # A halo lets a single cell show, and a logarithm lets rare places show beside common ones.
         halo = gaussian_filter(np.sqrt(counts * float(white)), 1.8, radius=5)
         light = np.log1p(1.5 * counts + halo / 10) * float(255 / np.log1p(1.3 * white))

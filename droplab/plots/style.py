@@ -139,9 +139,12 @@ class BookFigure(Figure):
     def _ipython_display_(self) -> None:  # outranks the formatter that pyplot registers
         from IPython.display import display
 
-        self.canvas.draw()
+        own = self.canvas
+        FigureCanvasAgg(self).draw()  # on a spare canvas, since a notebook keeps what it has shown
         data, metadata = self.bundle()
         display(data, metadata=metadata, raw=True)
+        self.release()
+        self.set_canvas(own)
 
 
 def figure(
