@@ -1,6 +1,7 @@
 """The marks that plots are made of: theory is a line, simulation dots or a band, a bound dashed."""
 
 from collections.abc import Iterable
+from decimal import ROUND_DOWN, Context
 
 import numpy as np
 from matplotlib.cbook import normalize_kwargs
@@ -176,6 +177,11 @@ def number(value: float) -> str:
         return "more than a computer can hold"
     digits = f"{value:.3g}"
     return f"{float(digits):,.0f}" if 999.5 <= abs(value) < 1e6 else digits
+
+
+def safely(limit: float | Array, rounding: str = ROUND_DOWN) -> str:
+    """Four digits, rounded to the side on which a promise about the limit stays true."""
+    return f"{float(Context(4, rounding).create_decimal(f'{limit:.12g}')):g}"
 
 
 def percent(share: float) -> str:

@@ -12,7 +12,6 @@ from droplab.plumbing.arguments import Array, Integers
 MEAN = "the mean diverges"
 VARIANCE = "the variance diverges"
 BRINK = "training is on the brink of diverging"
-ROUNDING = 1e-15  #: a floor below this share of the first error may be rounding error alone
 
 
 class Outcome(Values):
@@ -38,7 +37,7 @@ class Outcome(Values):
     alpha_talk: float
     alpha_critical: Array
     alpha_mean: Array
-    floor: Array  #: the `mse` of `limit`
+    floor: Array  #: the `mse` of `limit`, but exactly 0 where that is rounding error
 
     def may_lack(self, name: str) -> bool:
         """No explorer computes all of the above. What a subclass adds must be there."""
@@ -82,9 +81,7 @@ class Outcome(Values):
         return self.failure(row)
 
     def has_floor(self, row: int = 0) -> bool:
-        """Whether the error tends to more than rounding error, and to less than infinity."""
-        first = np.atleast_2d(self.mse)[row, 0]
-        return not self.failure(row) and bool(self.floor.flat[row] > ROUNDING * first)
+        return not self.failure(row) and bool(self.floor.flat[row] > 0)
 
     def floor_of(self, row: int = 0) -> float:
         """The floor, or NaN if there is none, which draws nothing and leaves the legend."""

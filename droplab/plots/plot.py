@@ -125,7 +125,9 @@ class Plot(Generic[V]):
             self._named = self._names()
         if self._shown:
             self._draw_without(marks)
-        if not self._shown or (self._overhangs() > self._room).any():
+        for _ in range(2):  # a layout can change the ticks, whose labels may then need another
+            if self._room.size and (self._overhangs() <= self._room).all():
+                break
             for mark in marks:
                 mark.set_in_layout(False)
             self.figure.find_fonts()
@@ -133,6 +135,7 @@ class Plot(Generic[V]):
             marks = self._mark(v)  # the panels have new sizes
             self._draw_without(marks)
             self._room = self._overhangs() + _SPARE
+            self._room[0, 0] = min(self._room[0, 0], self.axes[0].bbox.x0)  # the page's edge
         self._background = self.figure.canvas.copy_from_bbox(self.figure.bbox)
         self._shown = self._state()
         return marks

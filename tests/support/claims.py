@@ -102,7 +102,7 @@ def _rescaling_is_exact(run, data):
 #: Wherever a title, a legend or a sentence has one of these phrases, its test must hold.
 CLAIMS = {
     "mean diverges|both diverge|error does not die away": _fate("mean diverges"),
-    "variance diverges(?! from)|variance explodes": _fate("variance diverges"),
+    "variance diverges|variance explodes": _fate("variance diverges"),
     "on the brink": _fate("brink"),
     "too large|cannot mend|no limiting ellipse|dropout does not": _not(_converges),
     "mean (of the runs )?converges|falls geometrically|ridge converges": _mean_converges,
@@ -114,7 +114,7 @@ CLAIMS = {
     "no step size has a floor|masks add no noise": lambda run, data: not run.is_noisy,
     "variance lags": lambda run, data: run.converges and run.lags,
     "variance keeps up": lambda run, data: run.converges and not run.lags,
-    "nothing (is )?dropped|no dropout|losses coincide|only threshold": lambda run, _: run.p == 1,
+    "nothing (is )?dropped|no dropout|losses coincide": lambda run, _: run.p == 1,
     "is β̃ itself|minimum in place|β̃ is least squares": lambda run, _: run.hits_least_squares,
     "not at β̃|moves the loss's minimum": lambda run, _: not run.hits_least_squares,
     "does better than least squares|dropout helps": lambda run, data: _risk(data) < 1,

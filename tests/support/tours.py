@@ -6,6 +6,7 @@ An explorer is built once for each problem, and all the tests of one file share 
 import re
 import warnings
 from functools import cache
+from itertools import cycle, product
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -47,23 +48,35 @@ def problem_for(name, design):
     return dl.Problem(X, np.cos(np.arange(len(X))))
 
 
+def ends_of(explorer):
+    sliders = {key: each for key, each in explorer.controls.items() if hasattr(each, "readout")}
+    return {key: np.take(values_of(slider), [0, -1]).tolist() for key, slider in sliders.items()}
+
+
+def corners(explorer):
+    """Every way to put all the sliders at their ends."""
+    ends = ends_of(explorer)
+    return [dict(zip(ends, corner, strict=True)) for corner in product(*ends.values())]
+
+
 def stops(explorer, design, traps):
-    """Settings among which every two sliders meet at all their ends; on the toy, many more."""
-    first = explorer.settings
-    sliders = [key for key, control in explorer.controls.items() if hasattr(control, "readout")]
-    ends = {key: np.take(values_of(explorer.controls[key]), [0, -1]).tolist() for key in sliders}
-    yield {key: ends[key][0] for key in sliders}
-    for low in sliders:
-        yield {key: ends[key][key != low] for key in sliders}
+    """On the toy, every end, corner and choice. Elsewhere, every two sliders meet at all ends."""
+    first, ends = explorer.settings, ends_of(explorer)
+    if design == "toy":
+        yield from ({key: end} for key in ends for end in ends[key] if end != first[key])
+        yield from traps
+        menus = [key for key in first if key not in ends]
+        choices = [{key: value} for key in menus for value in values_of(explorer.controls[key])]
+        yield from (choice for choice in choices if not choice.items() <= first.items())
+        # The corners take the choices in turn, since all the pairs would take too long.
+        for corner, choice in zip(corners(explorer), cycle(choices or [{}])):
+            yield corner | choice
+        return
+    for low in (None, *ends):
+        yield {key: ends[key][low not in (None, key)] for key in ends}
     if "x" in first and "odd names" in design:
         yield {"x": ODD_NAMES[2], "y": ODD_NAMES[3]}
         yield {"y": ODD_NAMES[0]}
-    if design == "toy":
-        yield from ({k: end} for k in sliders for end in ends[k] if end != first[k])
-        yield from traps
-        for key in set(first) - set(sliders):
-            others = (value for value in values_of(explorer.controls[key]) if value != first[key])
-            yield from ({key: value} for value in others)
 
 
 def look(explorer, preset="", nudged=False):

@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import xarray as xr
 from claims import CLAIMS, false_claims, quoted
 from PIL import Image
 from tours import TRAPS, check_tour, each, tour, tours, training
@@ -15,7 +16,10 @@ TRAPS["density"] = [
     {"correlation": 0.0, "alpha": 2.0},
     {"alpha": 1.8},
     {"alpha": 2.0},
+    {"alpha": 2.1},
+    {"p": 0.9, "alpha": 1.4},
     {"p": 0.95, "alpha": 1.4},
+    {"p": 0.05, "alpha": 2.0},
 ]
 SAID = CLAIMS | {
     "no cloud|wander": lambda run, _: not run.converges,
@@ -36,9 +40,27 @@ def test_every_stop_is_legible_and_true(name, design):
     assert each(tour(name, design), faults) == []
 
 
+def test_a_power_law_is_claimed_only_where_the_runs_follow_it():
+    claimed = [scene for scene in tour("density", "toy") if "power law" in scene.titles[1]]
+    assert len(claimed) >= 5
+    for scene in claimed:
+        # Beyond a far distance t, the mean of log(distance/t) is 1/κ: Hill's estimate.
+        distances = np.sort(np.sqrt(scene.data.sq_error.values), axis=None)[-3000:]
+        measured = 1 / np.log(distances / distances[0]).mean()
+        assert quoted(scene.sentence, "κ is about #") == [pytest.approx(measured, rel=0.2)]
+
+
+def test_an_index_that_the_sample_cannot_decide_is_said_to_be_unknown(monkeypatch):
+    undecided = xr.Dataset({"tail_index": np.nan})
+    monkeypatch.setattr(dl, "tails", lambda *_: undecided)
+    explorer = widgets.density(dl.examples.two_features(observed=True), alpha=1.8)
+    assert "too hard to sample" in explorer.sentence
+    assert "predicted slope −κ" not in explorer.figure.axes[1].get_legend_handles_labels()[1]
+
+
 @pytest.mark.parametrize(
     ("p", "alpha", "index"),
-    [(0.7, 1.3, np.inf), (0.7, 1.4, 6.454), (0.7, 1.8, 0.4), (0.7, 2.3, 0), (0.2, 1.8, 3.141)],
+    [(0.7, 1.3, np.inf), (0.7, 1.4, 6.454), (0.7, 1.8, 0.4), (0.7, 2.1, 0), (0.2, 1.8, 3.141)],
 )
 def test_the_toy_has_the_index_of_a_finer_grid(p, alpha, index):
     found = widgets.density(p=p, alpha=alpha).dataset.tail_index.item()

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from claims import false_claims, quoted
+from claims import Training, false_claims, quoted
 from tours import DESIGNS, ODD_NAMES, TRAPS, check_tour, close, each, tour, tours, training
 
+import droplab as dl
 from droplab import widgets
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -28,7 +29,11 @@ TRAPS |= {
     ],
     "floor": [{"correlation": 0.0, "alpha": 2.0}, {"correlation": 0.0, "alpha": 2.2}],
     "risk": [{"alpha": 1.4, "p": 0.95}, {"sigma": 0.15}],
-    "schemes": [{"alpha": 0.22}, {"correlation": 0.0}],
+    "schemes": [
+        {"alpha": 0.22},
+        {"p": 1.0, "alpha": 0.22, "correlation": -0.9},
+        {"correlation": 0.0},
+    ],
 }
 
 
@@ -93,6 +98,50 @@ def test_a_bound_is_claimed_only_where_it_applies(name, design):
         assert ("does not apply" in scene.titles[0]) != row.applies.any()
 
 
+def test_lemma_one_is_said_to_be_shown_as_a_gap():
+    explorer = widgets.bounds(result="contraction", p=0.7, alpha=0.1)
+    assert "gap 1 − ‖M‖" in explorer.sentence
+    gaps = [0.1 * 0.7 * 0.3, 0.1 * 0.7 * (1 - 0.7 * 0.5)]  # αp(1 − p), and αp λmin(𝕏_p)
+    assert quoted(explorer.sentence, "bound is # and the exact value #") == close(gaps)
+
+
+@tours("phases")
+def test_step_sizes_that_are_called_safe_are_so(name, design):
+    for scene in tour(name, design):
+        limits = quoted(scene.sentence, "below # are safe for the variance, and below # for")
+        fails = (lambda run: not run.converges), (lambda run: run.fate == "mean diverges")
+        for limit, has_failed in zip(limits, fails, strict=True):
+            runs = (
+                Training(scene.problem, scene.settings["p"], limit * f) for f in (0.99999, 1.002)
+            )
+            assert [has_failed(run) for run in runs] == [False, True]
+
+
+@tours("cloud", "paths", "ellipses", "floor", "phases", "schemes")
+def test_a_divergence_is_called_unseen_only_if_no_run_shows_it(name, design):
+    for scene in tour(name, design):
+        if "not yet within the steps shown" in scene.sentence:
+            errors = scene.data.sq_error.median("seed")
+            assert (errors.isel(step=-1) < 10 * errors.isel(step=0)).any(), scene.settings
+
+
+@pytest.mark.parametrize("name", ["floor", "cloud", "averaging", "schemes", "minibatches"])
+@pytest.mark.parametrize("units", [[1, 1e4, 1e-3], [1, 1e9, 1]])
+def test_a_floor_is_told_from_rounding_error_in_any_units(name, units):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 3)) + 0.5
+    y = X.sum(axis=1) + rng.normal(size=30)
+    explorer = getattr(widgets, name)(problem := dl.Problem(X * units, y))
+    loop = {"scheme": "per_row", "optimizer": dl.SGD(8, 0.8)} if name == "minibatches" else {}
+    floor = dl.limit(problem, 0.7, explorer.settings["alpha"], **loop).mse.item()
+    assert explorer.dataset.floor.values.flat[0] == pytest.approx(floor, abs=0)
+    said = "falls like 1/k" if name == "averaging" else f"tends to {floor:.3g}"
+    assert said in explorer.sentence
+    if name == "cloud":
+        orthogonal = dl.Problem(np.linalg.qr(X).Q * units, y)
+        assert "there is no floor" in widgets.cloud(orthogonal).sentence
+
+
 def test_the_phase_presets_visit_all_four_regimes():
     for design in ("toy", "diabetes"):
         regimes = [scene.data.regime for scene in tour("phases", design) if scene.preset]
@@ -133,6 +182,14 @@ def test_quoted_numbers_are_the_datasets(name, design):
         for words, expected in numbers.items():
             if found := quoted(scene.sentence, words):
                 assert found == close([float(x) for x in expected(now, training(scene))])
+
+
+@tours("paths")
+def test_the_mean_error_shrinks_at_least_as_fast_as_promised(name, design):
+    for scene in tour(name, design):
+        if promised := quoted(scene.sentence, r"at most #\."):
+            run = training(scene)
+            assert np.abs(1 - run.alpha * run.curvatures).max() <= promised[0] + 1e-12
 
 
 def inside(scene, vectors):

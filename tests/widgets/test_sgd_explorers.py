@@ -1,9 +1,12 @@
 """The words of `minibatches` and `contest`, judged by a sum over all batches and masks."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 from all_masks import AllMasks
 from claims import quoted
+from tours import corners, ends_of
 
 import droplab as dl
 from droplab import widgets
@@ -46,7 +49,12 @@ def assert_tells(clause, outcome):
 def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name):
     problem, seen = PROBLEMS[name], set()
     explorer, first = widgets.minibatches(problem), 1 / np.linalg.norm(problem.gram, 2)
+    ends = [
+        (at["p"], at["batch"], at["momentum"], at["alpha"] / first, scheme)
+        for at, scheme in zip(corners(explorer), cycle(["per_row", "shared", "per_row"]))
+    ]
     for p, batch, momentum, share, scheme in [
+        *(ends if name == "a bias" else []),
         (0.7, 2, 0.0, 0.3, "per_row"),
         (0.7, 4, 0.6, 0.3, "shared"),
         (0.3, 1, 0.9, 2.1, "per_row"),
@@ -65,16 +73,17 @@ def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name)
         elif outcome == 0:
             assert right == "there is no floor"
         else:
-            (share,) = quoted(sentence, "masks make #%")
+            (share,) = quoted(sentence, "masks make #% of that")
             assert (share > 0, share < 100) == (p < 1 and name == "a bias", batch < 4)
             assert ("masks" in right) == (share > 50) != ("batch" in right)
         (limit,) = quoted(sentence, "below #")
-        assert oracle.radius(0.99 * limit) < 1 < oracle.radius(1.01 * limit)
+        assert oracle.radius(0.999999 * limit) < 1 < oracle.radius(1.002 * limit)
         if scheme == "shared" and p < 1:
             assert "learning rate" not in sentence
         else:
-            (largest,) = quoted(sentence, "largest stable learning rate is #")
-            assert 2 * largest / (problem.n * p**2) == pytest.approx(limit, rel=0.01)
+            (largest,) = quoted(sentence, "any learning rate below # is stable")
+            largest *= 2 / (problem.n * p**2)
+            assert oracle.radius(0.999999 * largest) < 1 < oracle.radius(1.002 * largest)
         if momentum:
             assert ("widens" if plain.radius(limit) > 1 else "narrows") in left
         seen |= {*left.split(), *right.split()}
@@ -84,12 +93,25 @@ def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name)
 def test_the_masks_share_is_stated_and_drawn_and_is_not_the_full_batchs_floor():
     explorer = widgets.minibatches(p=0.7, alpha=0.16, batch=4, momentum=0.8)
     share = 0.2425 / (0.2425 + 0.1702)  # the full batch's floor is 0.0728
-    assert quoted(explorer.sentence, "masks make #%") == [round(100 * share, 1)]
+    assert quoted(explorer.sentence, "masks make #%") == [round(100 * share)]
     marks = {line.get_label(): line for line in explorer.figure.axes[1].lines}
     masks, batch = (
         np.ptp(marks[f"the {whose} share"].get_xdata()) for whose in ("masks'", "batch's")
     )
     assert masks / (masks + batch) == pytest.approx(share, abs=1e-3)
+
+
+def test_the_share_of_the_prediction_error_is_named_beside_that_of_the_coefficients():
+    diabetes = dl.examples.diabetes()
+    p, alpha = dl.from_framework(0.2, 0.02, diabetes.n)  # chapter 10's "about a quarter"
+    explorer = widgets.minibatches(diabetes, p=p, alpha=alpha, batch=32, momentum=0)
+    words = "masks make #% of that, and #% of the excess prediction error"
+    assert quoted(explorer.sentence, words) == [42, pytest.approx(25, abs=1)]
+
+
+def test_the_momentum_slider_spans_its_axis():
+    explorer = widgets.minibatches()
+    assert explorer.figure.axes[0].get_xlim() == tuple(ends_of(explorer)["momentum"])
 
 
 def test_momentum_rescues_and_ruins_what_the_presets_say():
@@ -111,7 +133,10 @@ def test_a_large_batch_is_shown_without_runs():
 def test_the_contest_gives_each_method_its_fate_and_names_the_winner(name):
     problem = PROBLEMS[name]
     explorer, first = widgets.contest(problem), 1 / np.linalg.norm(problem.gram, 2)
-    for p, batch, share in [(0.8, 2, 0.3), (0.4, 4, 0.3), (0.4, 1, 2.1), (0.8, 2, 30)]:
+    settings = [(0.8, 2, 0.3), (0.4, 4, 0.3), (0.4, 1, 2.1), (0.8, 2, 30)]
+    if name == "equal columns":
+        settings += [(at["p"], at["batch"], at["alpha"] / first) for at in corners(explorer)]
+    for p, batch, share in settings:
         alpha = share * first
         explorer.set(p=p, alpha=alpha, batch=batch)
         (left, right), decay = titles(explorer), explorer.dataset.weight_decay.item()
@@ -134,6 +159,8 @@ def test_the_contest_gives_each_method_its_fate_and_names_the_winner(name):
             assert right == "neither has a floor here"
         elif not all(outcomes):
             assert right == f"only {names[np.argmax(outcomes)]} has a floor here"
+        elif p == 1:
+            assert right == "the floors are equal here"
         else:
             assert right == f"{names[np.argmin(outcomes)]} has the lower floor here"
 

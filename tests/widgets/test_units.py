@@ -68,10 +68,16 @@ def test_its_words_are_true_and_its_bars_in_view(name, design):
         assert not np.allclose(decay, decay[0])
         extremes = quoted(scene.sentence, "from #% to #%")
         assert extremes == pytest.approx([100 * decay.min(), 100 * decay.max()], rel=0.05)
+        hidden = scene.settings["hidden"]
+        assert quoted(scene.sentence, "hold only # of # directions") == (
+            [hidden, 6] if hidden < 6 else None
+        )
+        assert ("too few units" in scene.legend) == (hidden < 6)
         if data.p < 1:
             assert quoted(scene.sentence, "rank #,") == [np.sum(data.singular.values > 1e-9)]
-            cut = data.least_squares[0] - data.singular[0]
-            assert quoted(scene.sentence, "values by #,") == close([cut])
+            (cut,) = quoted(scene.sentence, "can hold by #, or to zero")
+            held = (data.least_squares.values[:hidden] - cut).clip(0)
+            assert data.singular.values[:hidden] == pytest.approx(held, abs=1e-3)
             assert quoted(scene.sentence, "weight decay # gives") == close([data.weight_decay])
         assert (scene.limits[:, 1, 1] > [data.least_squares.max(), 100 * decay.max()]).all()
 

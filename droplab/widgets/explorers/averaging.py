@@ -13,8 +13,8 @@ from droplab.plots.style import Panel
 from droplab.plots.view import HUGE, plain_ticks
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import long_run, stack, variables
 from droplab.widgets.machinery.scales import Scales, observed_pair
-from droplab.widgets.machinery.stacking import stack, variables
 
 
 def averaging(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -53,7 +53,8 @@ def three_estimates(
     its_edges = dl.stability(problem, p, alpha, scheme="simplified")
     each = [variables(iterate, edges), variables(average, edges), variables(simplified, its_edges)]
     coords = {**iterate.coords, "estimate": ["iterate", "average", "simplified"]}
-    return xr.Dataset(stack(each, "estimate"), coords).assign(floor=dl.limit(problem, p, alpha).mse)
+    floor = long_run(problem, p, alpha).floor
+    return xr.Dataset(stack(each, "estimate"), coords).assign(floor=floor)
 
 
 class Averaging(FeaturePlot[Outcome]):

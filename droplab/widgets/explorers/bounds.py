@@ -26,11 +26,12 @@ class Result(NamedTuple):
     condition: str
 
 
-_FIRST = "a step size below {v.alpha_talk:.3g}"
-_SECOND = "a step size below {v.alpha_theorem:.3g}"
+_FIRST = "a step size below {talk}"
+_SECOND = "a step size below {theorem}"
+_GAP = "Its upper bound on ‖M‖ is given here as a lower bound on the gap 1 − ‖M‖"
 RESULTS = {
     "mean": Result("Proposition", "mean error", r"$\|\mathbb{E}\,e_k\|$", _FIRST),
-    "contraction": Result("Lemma 1", "contraction", r"$1 - \|I - \alpha p\mathbb{X}_p\|$", _FIRST),
+    "contraction": Result("Lemma 1", "contraction", r"gap $1 - \|M\|$", f"{_FIRST}. {_GAP}"),
     "remainder": Result("Lemma 4", "remainder", r"$\|\rho_k\|$", _FIRST),
     "second_moment": Result("Theorem 5", "distance to V", r"$\|A_k - V\|$", f"k ≥ 1 and {_SECOND}"),
     "excess": Result(
@@ -49,7 +50,7 @@ RESULTS = {
         "Theorem 10",
         "simplified scheme",
         r"$\|A_k\|$",
-        "an invertible 𝕏 and a step size up to both {v.alpha_talk:.3g} and λmin(𝕏)/‖𝕏‖²",
+        "an invertible 𝕏 and a step size up to both {talk} and λmin(𝕏)/‖𝕏‖²",
     ),
 }
 
@@ -124,7 +125,9 @@ class Bounds(Plot[Inequalities]):
         slacks.set(xscale="log", xlim=(0.2, 1e9), ylim=(6.6, -0.6))
         plain_ticks(slacks.xaxis)
         slacks.set_xticks(10.0 ** np.r_[0:9:2])
-        slacks.set_yticks(range(7), [result.name for result in RESULTS.values()])
+        slacks.set_yticks(
+            range(7), [r.name.replace("Lemma 1", "Lemma 1's gap") for r in RESULTS.values()]
+        )
         m.band(slacks, slacks.get_xlim(), self._row - 0.45, self._row + 0.45, "iterates")
 
     def draw(self, v: Inequalities, *axes: Panel) -> None:
@@ -138,7 +141,7 @@ class Bounds(Plot[Inequalities]):
         m.follow_decay(curves, v.step, value, bound, depth=10)
         m.cursor(curves, v, value, label="exact value")
         m.line(curves, v.step, bound, "bound", "published bound", ls="--", lw=1.6)
-        if v.failure():
+        if v.failure() and v.result[self._row] != "simplified":  # which has thresholds of its own
             m.announce(curves, v.failure(), 0.5 if np.isnan(value).all() else 0.08)
 
         rows, is_shown = np.arange(7), (slack > 0) & (slack < np.inf)
@@ -157,22 +160,18 @@ class Bounds(Plot[Inequalities]):
     def describe(self, v: Inequalities) -> str:
         values, bounds, slack = self._sides(v)
         value, bound, factor = values[self._row, v.k], bounds[self._row, v.k], slack[self._row]
-        start = f"{self._result.name} needs {self._result.condition.format(v=v)}. {v.setting()}"
+        edges = {"talk": m.safely(v.alpha_talk), "theorem": m.safely(v.alpha_theorem)}
+        start = f"{self._result.name} needs {self._result.condition.format(**edges)}. {v.setting()}"
         holds = "holds" if v.holds[self._row, v.k] else "fails"
+        fails = f" In the paper's scheme {v.failure()}." if v.failure() else ""
+        found = _no_factor(value, bound)
         if not v.applies[self._row, v.k]:
-            fate = f"its inequality {holds}" if np.isfinite([value, bound]).all() else ""
-            fails = f" In the paper's scheme {v.failure()}." if v.failure() else ""
-            return (
-                f"{start} it promises nothing at step {v.now}, where "
-                f"{fate or _no_factor(value, bound)}.{fails}"
-            )
-        if value == 0:
-            return f"{start} it applies and {holds}: at step {v.now} {_no_factor(value, bound)}."
-        apart = f", a factor of {m.number(factor)} apart" if 1 <= factor < 1e12 else ""
-        return (
-            f"{start} it applies and {holds}: at step {v.now} the bound is {m.number(bound)} and "
-            f"the exact value {m.number(value)}{apart}."
-        )
+            found = f"its inequality {holds}" if np.isfinite([value, bound]).all() else found
+            return f"{start} it promises nothing at step {v.now}, where {found}.{fails}"
+        if value != 0:
+            apart = f", a factor of {m.number(factor)} apart" if 1 <= factor < 1e12 else ""
+            found = f"the bound is {m.number(bound)} and the exact value {m.number(value)}{apart}"
+        return f"{start} it applies and {holds}: at step {v.now} {found}.{fails}"
 
 
 def _no_factor(value: float, bound: float) -> str:

@@ -1,9 +1,5 @@
 """A cloud of iterates that never settles."""
 
-from collections.abc import Sequence
-
-import xarray as xr
-
 import droplab as dl
 from droplab.plots import marks as m
 from droplab.plots.edges import tag
@@ -13,6 +9,7 @@ from droplab.plots.style import Panel
 from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import runs_and_limit
 from droplab.widgets.machinery.scales import Scales, observed_pair
 
 
@@ -28,16 +25,6 @@ def cloud(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.descent(share=0.27, time=11)
     scales.features()
     return scales.explorer(Cloud, scales.usual_presets(), settings, history=runs_and_limit)
-
-
-def runs_and_limit(
-    problem: dl.Problem, p: float, alpha: float, steps: Sequence[int], seeds: int
-) -> xr.Dataset:
-    """Simulated runs, their exact moments, and where those end up."""
-    run = dl.simulate(problem, p, alpha, steps, seeds)
-    exact = dl.moments(problem, p, alpha, steps)
-    limit = dl.limit(problem, p, alpha).rename(mse="floor", beta_cov="limit_cov")
-    return xr.merge([run, exact, limit, dl.stability(problem, p, alpha)], compat="override")
 
 
 def draw_error(ax: Panel, v: Outcome, *also_in_view: Array) -> None:

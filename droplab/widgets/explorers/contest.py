@@ -8,7 +8,7 @@ import xarray as xr
 
 import droplab as dl
 from droplab.plots import marks as m
-from droplab.plots.outcome import ROUNDING, Outcome
+from droplab.plots.outcome import Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow, plain_ticks
@@ -16,7 +16,7 @@ from droplab.plumbing.arguments import Array, Integers
 from droplab.widgets.explorers.minibatches import batch_scales, thresholds
 from droplab.widgets.machinery.controls import Presets, Setting, checked, values_of
 from droplab.widgets.machinery.explorer import Explorer
-from droplab.widgets.machinery.stacking import stack
+from droplab.widgets.machinery.gathering import long_run, stack
 
 
 def contest(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -76,7 +76,7 @@ def floors_against_batch(
 ) -> xr.DataArray:
     floors = []
     for keep, factor, sgd in rivals(p, batches, decay):
-        limit = dl.limit(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
+        limit = long_run(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
         floors.append(limit.excess_error.values)
     return xr.DataArray(floors, {"method": ["dropout", "weight decay"], "batches": batches})
 
@@ -93,7 +93,7 @@ def both_methods(
     methods = []
     for keep, factor, sgd in rivals(p, batch, decay):
         exact = dl.moments(problem, keep, factor * alpha, steps, scheme="per_row", optimizer=sgd)
-        limit = dl.limit(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
+        limit = long_run(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
         edges = thresholds(problem, keep, factor * alpha, "per_row", sgd)
         found = {
             "mse": exact.excess_error.variable,
@@ -136,8 +136,7 @@ class Contest(Plot[Rivals]):
         errors, floors = axes
         left = "One mean path, two ways to follow it" if v.same_path else "Each has its own target"
         m.titles(axes, left, self._verdict(v))
-        curves = np.where(v.floors > ROUNDING * v.mse[:, :1], v.floors, 0)
-        levels = [v.floor_of(row) for row in (0, 1)]
+        curves, levels = v.floors, [v.floor_of(row) for row in (0, 1)]
         m.follow_decay(errors, v.step, *v.mse, *(level / 5 for level in levels))
         # The plunge over the last few rows is not followed, as it would squash the rest.
         ends = (v.batches <= 0.75 * v.n) | (v.batches == v.n)
@@ -173,16 +172,14 @@ class Contest(Plot[Rivals]):
         lower = "Weight decay" if v.floor[1] < v.floor[0] else "Dropout"
         return f"{lower} has the lower floor here"
 
-    @staticmethod
-    def _fate(v: Rivals, row: int) -> str:
-        if v.failure(row):
-            return v.too_large(v.mse[row], row)
-        return f"the excess error tends to {m.number(v.floor[row] if v.has_floor(row) else 0)}"
-
     def describe(self, v: Rivals) -> str:
+        dropout, decay = (
+            v.too_large(v.mse[row], row) or f"the excess error tends to {m.number(v.floor[row])}"
+            for row in (0, 1)
+        )
         sentence = (
-            f"{v.setting()}, {v.rows()}: under dropout {self._fate(v, 0)}, and under weight decay "
-            f"{self._fate(v, 1)}. In PyTorch this is {v.framework_setting()}, against weight "
+            f"{v.setting()}, {v.rows()}: under dropout {dropout}, and under weight decay "
+            f"{decay}. In PyTorch this is {v.framework_setting()}, against weight "
             f"decay {v.weight_decay:.3g}."
         )
         if not v.same_path:

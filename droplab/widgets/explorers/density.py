@@ -14,8 +14,8 @@ from droplab.plots.view import follow, plain_ticks
 from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import long_run, variables
 from droplab.widgets.machinery.scales import KEEP, Scales, observed_pair, round_numbers
-from droplab.widgets.machinery.stacking import variables
 
 _SHAPES = {"Nearly normal": 0.02, "Fern": 0.5, "Islands": 0.8, "Points": 1.0, "Star": 1.5}
 LONGEST_WAIT, KEPT = 2000, 150  # steps of a run
@@ -51,8 +51,6 @@ def density(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         settings,
         **drawn,
         index=index_in_the_plane if problem is None else sampled_index,
-        target=target_of,
-        normal=normal_squares,
         dataset=late_steps,
     )
 
@@ -72,7 +70,7 @@ def sampled_index(problem: dl.Problem, p: float, alpha: float) -> float:
 
 def index_in_the_plane(problem: dl.Problem, p: float, alpha: float) -> float:
     """What dl.tails samples, but at once: two features have few enough directions to list."""
-    count, masks = 128, np.array([[1, 1], [1, 0], [0, 1]])
+    count, masks = 256, np.array([[1, 1], [1, 0], [0, 1]])
     chances = np.c_[[p, 1 - p, 1 - p]] / (2 - p)  # the empty mask only passes the time
     angles = np.pi * np.arange(count) / count
     steps = np.eye(2) - alpha * masks[:, :, None] * problem.gram * masks[:, None, :]
@@ -97,38 +95,26 @@ def index_in_the_plane(problem: dl.Problem, p: float, alpha: float) -> float:
     return low
 
 
-def target_of(problem: dl.Problem, p: float) -> np.ndarray:
-    return dl.estimators(problem, p).beta_tilde.values
-
-
-def normal_squares(problem: dl.Problem, seeds: int) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((KEPT * seeds, problem.d)) ** 2
-
-
-def late_steps(
-    problem: dl.Problem,
-    p: float,
-    alpha: float,
-    seeds: int,
-    index: float,
-    target: np.ndarray,
-    normal: np.ndarray,
-) -> xr.Dataset:
+def late_steps(problem: dl.Problem, p: float, alpha: float, seeds: int, index: float) -> xr.Dataset:
     """Runs that have had time to spread out from the target; or to leave, if they never settle."""
-    edges, limit = dl.stability(problem, p, alpha), dl.limit(problem, p, alpha)
+    edges, limit = dl.stability(problem, p, alpha), long_run(problem, p, alpha)
+    target = dl.estimators(problem, p).beta_tilde.values
     wait = 3 / max(1 - edges.rate_mean.item(), 1e-9) if limit.stable.item() else 0
-    if 0 < index < np.inf:  # the heavier a tail, the longer it takes to build
-        wait = max(wait, 70 / p / min(index, 1) ** 2)
-    first = int(np.clip(wait, 20, LONGEST_WAIT))
+    if 0 < index < np.inf:
+        # A tail is slow to build if it is heavy, or if a pair is seldom or nearly always kept.
+        wait = max(wait, 25 / (p**2 * (1 - p**2) * min(index, 1) ** 2))
+    first = round(np.clip(wait, 20, LONGEST_WAIT))
     steps, start = (range(first, first + KEPT), target) if index else (range(1, 21), None)
     run = dl.simulate(problem, p, alpha, steps, seeds, start=start, engine="numpy")
+    normal = np.random.default_rng(0).standard_normal((300_000 // problem.d, problem.d))
     variances = np.linalg.eigvalsh(np.nan_to_num(limit.excess_cov.values)).clip(0)
     return run.assign(variables(edges)).assign(
         beta_tilde=("feature", target),
         excess_cov=limit.excess_cov.variable,
+        floor=limit.floor.variable,
         tail_index=index,
-        settled=wait <= LONGEST_WAIT,
-        normal_sq_error=("draw", normal @ variances),
+        settled=index > 0 and wait <= LONGEST_WAIT,
+        normal_sq_error=("draw", normal**2 @ variances),
     )
 
 
@@ -141,8 +127,7 @@ class Exposure(Outcome):
 
     def is_still(self) -> bool:
         """Whether the runs stay on the target, where they start, but for rounding."""
-        rounding = 1e-20 * np.sum(self.beta_tilde**2)
-        return self.tail_index > 0 and np.median(self.sq_error[-1]) <= rounding
+        return self.tail_index != 0 and bool(self.floor == 0 or not self.sq_error.any())
 
 
 def survival(sq_errors: Array) -> tuple[Array, Array]:
@@ -196,12 +181,16 @@ class Density(FeaturePlot[Exposure]):
 
     def _draw_tail(self, ax: Panel, v: Exposure) -> None:
         distance, share = survival(v.sq_error)
+        # Where only a few runs have been, the share is their luck, and not the law's.
+        few, many = np.sqrt(np.quantile(v.sq_error.max(axis=0), [0.995, 0.9], method="lower"))
+        distance, share = distance[distance <= few], share[distance <= few]
         follow(ax.xaxis, distance[share < 0.7])
+        ax.locator_params("x", numticks=5)
         if not v.failure():
             m.line(ax, *survival(v.normal_sq_error), "amber", "if it were normal", lw=1.5)
         m.dots(ax, distance, share, "iterates", "the runs", zorder=3)
-        if 0 < v.tail_index < np.inf:
-            anchor, ends = share.searchsorted(0.003), np.array([1, 1e-6])
+        if v.settled and v.tail_index < np.inf:
+            anchor, ends = np.argmax(distance <= many), np.array([1, 1e-6])
             reach = distance[anchor] * (share[anchor] / ends) ** min(1 / v.tail_index, 40)
             m.line(ax, reach, ends, "theory", "predicted slope −κ", lw=1.3)
             m.write(ax, 0.8, 0.96, f"κ = {v.tail_index:.2g}", "theory", transform=ax.transAxes)
@@ -212,6 +201,8 @@ class Density(FeaturePlot[Exposure]):
         if v.tail_index == 0:
             fate = "wander" if v.failure() == BRINK else "diverge"
             return f"Single runs {fate}: their first 20 steps", "Distances in those steps"
+        if not v.settled:
+            return "The runs may not have settled yet", "Their distances so far"
         tail = "The tail falls steeply" if v.tail_index == np.inf else "The tail is a power law"
         return "Where the runs spend their time", tail
 
@@ -221,9 +212,10 @@ class Density(FeaturePlot[Exposure]):
         if v.tail_index == 0:
             return f"{v.setting()}, {v.failure()}, and single runs settle into no cloud."
         index = "above 8" if v.tail_index == np.inf else f"about {v.tail_index:.2g}"
+        index = "too hard to sample" if np.isnan(v.tail_index) else index
         said = f"{v.setting()}, the tail index κ is {index}."
         if not v.settled:
-            return f"{said} After {LONGEST_WAIT:,} steps the runs may still be spreading."
+            return f"{said} After {v.step[0]:,} steps the runs may still be spreading."
         if v.failure():
             return f"{said} There is no ellipse, since {v.failure()}, yet single runs come back."
         errors = self.pair(v.beta[::8] - v.beta_tilde).reshape(2, -1)

@@ -9,9 +9,10 @@ from droplab.plots.features import FeaturePlot
 from droplab.plots.outcome import Outcome
 from droplab.plots.style import Panel
 from droplab.plumbing.arguments import Array
-from droplab.widgets.explorers.cloud import describe_error, runs_and_limit
+from droplab.widgets.explorers.cloud import describe_error
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import runs_and_limit
 from droplab.widgets.machinery.scales import Scales, model_pair
 
 

@@ -5,15 +5,16 @@ import xarray as xr
 
 import droplab as dl
 from droplab.plots import marks as m
-from droplab.plots.outcome import MEAN, ROUNDING, Outcome
+from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.plot import Plot
 from droplab.plots.style import Panel
 from droplab.plots.view import follow
 from droplab.plumbing.arguments import Array
-from droplab.widgets.explorers.cloud import describe_error, draw_error, runs_and_limit
+from droplab.widgets.explorers.cloud import describe_error, draw_error
 from droplab.widgets.explorers.ridge import damped_gram
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import long_run, runs_and_limit
 from droplab.widgets.machinery.scales import Scales, model_pair
 
 
@@ -47,7 +48,7 @@ def floor(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
 def floor_against_step_size(problem: dl.Problem, p: float, points: int) -> xr.DataArray:
     critical = dl.stability(problem, p).alpha_critical.item()
     alphas = critical / (1 + np.geomspace(1000, 0.02, points))
-    return dl.limit(problem, p, alphas).mse.rename(alpha="alpha_grid")
+    return long_run(problem, p, alphas).floor.rename(alpha="alpha_grid")
 
 
 def dropout_and_ridge(
@@ -83,7 +84,7 @@ class Floor(Plot[Floors]):
             left = "Ridge converges; dropout meets a floor"
         else:
             left = "Ridge and dropout both converge"
-        curve = v.floors * (v.floors > ROUNDING * v.mse[0])
+        curve = v.floors
         right = "The floor rises with the step size" if curve.any() else "No step size has a floor"
         m.titles(axes, left, right)
         draw_error(error, v, v.ridge_mse.clip(v.mse[0] / 1e3))

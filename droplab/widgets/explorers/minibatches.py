@@ -14,6 +14,7 @@ from droplab.plots.view import follow
 from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, menu, slider
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import long_run
 from droplab.widgets.machinery.scales import KEEP, Scales, round_numbers, rounded
 
 
@@ -28,12 +29,12 @@ def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explo
     """
     scales = batch_scales(problem)
     n, batch = scales.problem.n, scales.controls["batch"].value
-    scales.controls["momentum"] = slider("momentum m", [k / 20 for k in range(20)], 0.8)
+    momenta = [*(k / 20 for k in range(20)), 0.97, 0.99]
+    scales.controls["momentum"] = slider("momentum m", momenta, 0.8)
     kinds = {"a mask per row": "per_row", "one shared mask": "shared"}
     scales.controls["scheme"] = menu("masks", kinds, "per_row")
-    momenta = [0, 0.3, 0.6, 0.8, 0.9] if scales.large else [k / 20 for k in range(20)]
-    steps = range(0, 97, 8) if scales.large else range(0, 201, 2)
-    scales.fixed |= {"momenta": [*momenta, 0.97, 0.99], "steps": steps}
+    scales.fixed["momenta"] = [0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99] if scales.large else momenta
+    scales.fixed["steps"] = range(0, 97, 8) if scales.large else range(0, 201, 2)
 
     quiet = {"p": 1.0, "batch": n, "momentum": 0.9}
     noisy = {"p": KEEP, "batch": batch, "momentum": 0.9, "scheme": "per_row"}
@@ -96,10 +97,12 @@ def runs_on_batches(
 ) -> xr.Dataset:
     sgd = dl.SGD(batch, momentum)
     exact = dl.moments(problem, p, alpha, steps, scheme=scheme, optimizer=sgd)
-    limit = dl.limit(problem, p, alpha, scheme=scheme, optimizer=sgd)
+    limit = long_run(problem, p, alpha, scheme=scheme, optimizer=sgd)
     results = {
-        "floor": limit.mse,
+        "floor": limit.floor,
         "mask_floor": np.trace(limit.mask_cov),
+        "excess_floor": limit.excess_error,
+        "mask_excess_floor": p**2 * np.vdot(problem.gram, limit.mask_cov) / problem.n,
         **thresholds(problem, p, alpha, scheme, sgd),
     }
     if batch * problem.d <= 5000:  # beyond that, the slider would wait for the runs
@@ -127,17 +130,15 @@ class Limits(Outcome):
     critical_steps: Array
     mean_steps: Array
     mask_floor: float
-
-    def mask_share(self) -> float:
-        """The masks' share of the floor, to a tenth of a percent."""
-        return round(self.mask_floor / self.floor_of(), 3)
+    excess_floor: float
+    mask_excess_floor: float
 
 
 class Minibatches(Plot[Limits]):
     reads = Limits
     panels = (
         ("", "momentum $m$", r"step size $\alpha$"),
-        ("", "step $k$", r"$\|\tilde\beta_k - \tilde\beta\|^2$"),
+        ("", "step $k$", r"coefficients' error $\|\tilde\beta_k - \tilde\beta\|^2$"),
     )
     alt = "The stable step sizes against momentum, and the error of training at one chosen point."
     height = 4.5
@@ -164,7 +165,7 @@ class Minibatches(Plot[Limits]):
         m.line(errors, v.step, v.mse, "theory", "their exact mean", zorder=3)
         m.level(errors, v.floor_of(), "target", "floor")
         if v.has_floor():  # a bar along the foot, since a logarithmic axis would distort a share
-            split = 0.04 + 0.92 * v.mask_share()
+            split = 0.04 + 0.92 * v.mask_floor / v.floor_of()
             bar = {"transform": errors.transAxes, "lw": 9, "solid_capstyle": "butt"}
             m.line(errors, [0.04, split], [0.04, 0.04], "per_row", "the masks' share", **bar)
             m.line(errors, [split, 0.96], [0.04, 0.04], "muted", "the batch's share", **bar)
@@ -188,19 +189,23 @@ class Minibatches(Plot[Limits]):
         if v.failure():
             fate = v.too_large(v.mse)
         elif v.has_floor():
-            floor = m.number(v.floor_of())
-            fate = f"the error tends to {floor}, of which the masks make {v.mask_share():.1%}"
+            shares = v.mask_floor / v.floor_of(), v.mask_excess_floor / v.excess_floor
+            own, excess = (m.percent(round(abs(share), 4)) for share in shares)
+            fate = (
+                f"the coefficients' squared error tends to {m.number(v.floor_of())}. The masks "
+                f"make {own} of that, and {excess} of the excess prediction error"
+            )
         else:
             fate = "nothing kicks a run at the target, so the error tends to 0"
-        plain = f", against {v.critical_steps[0]:.3g} without momentum" if v.momentum else ""
+        plain = f", against {m.safely(v.critical_steps[0])} without momentum" if v.momentum else ""
         _, largest = dl.to_framework(v.p, v.alpha_critical, v.n)
         in_pytorch = (
-            f"In PyTorch this is {v.framework_setting()}, and with batches drawn afresh the "
-            f"largest stable learning rate is {largest:.3g}."
+            f"In PyTorch this is {v.framework_setting()}, and with batches drawn afresh any "
+            f"learning rate below {m.safely(largest)} is stable."
         )
         if v.scheme == "shared" and v.p < 1:
             in_pytorch = "PyTorch's nn.Dropout draws a mask per row, so this does not apply to it."
         return (
             f"{v.setting()}, {v.rows()}, with momentum {v.momentum:g}, {fate}. Step sizes below "
-            f"{v.alpha_critical:.3g} are stable{plain}. {in_pytorch}"
+            f"{m.safely(v.alpha_critical)} are stable{plain}. {in_pytorch}"
         )

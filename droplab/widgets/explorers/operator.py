@@ -15,6 +15,7 @@ from droplab.plots.style import COLORS, INK, Panel
 from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import long_run
 from droplab.widgets.machinery.scales import Scales, model_pair
 
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
@@ -44,20 +45,16 @@ def operator(problem: dl.Problem | None = None, **settings: Setting) -> Explorer
         Operator,
         presets | scales.usual_presets(),
         settings,
-        S=second_moment_map,
         sequence=moments_and_remainders,
         history=one_step_by_terms,
     )
 
 
-def second_moment_map(problem: dl.Problem, p: float, alpha: float) -> dl.SecondMomentMap:
-    return dl.SecondMomentMap(problem, p, alpha)
-
-
 def moments_and_remainders(
-    S: dl.SecondMomentMap, problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
+    problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
 ) -> xr.Dataset:
-    exact, limit = dl.moments(problem, p, alpha, steps), dl.limit(problem, p, alpha)
+    exact, limit = dl.moments(problem, p, alpha, steps), long_run(problem, p, alpha)
+    S = dl.SecondMomentMap(problem, p, alpha)
     rho = [S.remainder(k) for k in steps]
     sizes = {
         "moment_size": ("step", np.linalg.norm(exact.second_moment, axis=(1, 2))),
@@ -65,17 +62,13 @@ def moments_and_remainders(
         "limit_size": np.linalg.norm(limit.excess_cov),
     }
     edges = dl.stability(problem, p, alpha)
-    return xr.merge([exact, limit.rename(mse="floor"), edges, sizes], compat="override")
+    return xr.merge([exact, limit, edges, sizes], compat="override")
 
 
 def one_step_by_terms(
-    S: dl.SecondMomentMap,
-    sequence: xr.Dataset,
-    problem: dl.Problem,
-    p: float,
-    alpha: float,
-    step: int,
+    sequence: xr.Dataset, problem: dl.Problem, p: float, alpha: float, step: int
 ) -> xr.Dataset:
+    S = dl.SecondMomentMap(problem, p, alpha)
     terms = S.terms(sequence.second_moment.sel(step=step).values)
     A_next = dl.moments(problem, p, alpha, [step + 1]).second_moment.values[0]
     matrix = ("feature", "feature2")

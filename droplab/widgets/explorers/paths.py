@@ -1,6 +1,6 @@
 """Sample paths, and how their mean converges."""
 
-from collections.abc import Sequence
+from decimal import ROUND_UP
 
 import numpy as np
 import xarray as xr
@@ -15,6 +15,7 @@ from droplab.plots.view import follow
 from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting, checked
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import runs_and_limit
 from droplab.widgets.machinery.scales import KEEP, Scales, observed_pair, rounded
 
 
@@ -35,18 +36,13 @@ def paths(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         "Same αp, half the p": {"p": first["p"] / 2, "alpha": 2 * first["alpha"]},
         "Too large a step": {"p": KEEP, "alpha": rounded(1.2 * scales.limits.alpha_mean.item())},
     }
-    return scales.explorer(Paths, presets, settings, history=runs_and_bound)
+    return scales.explorer(Paths, presets, settings, runs=runs_and_limit, history=with_bound)
 
 
-def runs_and_bound(
-    problem: dl.Problem, p: float, alpha: float, steps: Sequence[int], seeds: int
-) -> xr.Dataset:
-    """Simulated runs, their exact moments, and the proposition's bound on the mean error."""
-    run = dl.simulate(problem, p, alpha, steps, seeds)
-    exact = dl.moments(problem, p, alpha, steps)
-    rates = dl.stability(problem, p, alpha)
-    bound = rates.rate_mean.values**exact.step.values * exact.bias_norm.values[0]
-    return xr.merge([run, exact, rates, {"bound": ("step", bound)}], compat="override")
+def with_bound(runs: xr.Dataset) -> xr.Dataset:
+    """The proposition's bound on the mean error."""
+    bound = runs.rate_mean.values**runs.step.values * runs.bias_norm.values[0]
+    return runs.assign(bound=("step", bound))
 
 
 class MeanPaths(Outcome):
@@ -100,7 +96,8 @@ class Paths(FeaturePlot[MeanPaths]):
         start = f"{v.setting()}, the expected learning rate αp is {v.alpha * v.p:.3g}"
         if v.failure() == MEAN:
             return f"{start}. That is too large: {v.too_large(v.bias_norm)}."
-        shrinks = f"{start}, and each step multiplies the mean error by at most {v.rate_mean:.4g}."
+        rate = m.safely(v.rate_mean, ROUND_UP)
+        shrinks = f"{start}, and each step multiplies the mean error by at most {rate}."
         if v.failure():
             return f"{shrinks} Yet {v.failure()}, so the mean of a sample of runs is unreliable."
         if v.alpha >= v.alpha_talk:

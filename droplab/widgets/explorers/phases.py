@@ -1,7 +1,5 @@
 """Which step sizes converge: the four regimes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import xarray as xr
 from matplotlib.colors import to_rgba
@@ -16,6 +14,7 @@ from droplab.plots.view import HUGE, follow
 from droplab.plumbing.arguments import Array
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import runs_and_limit
 from droplab.widgets.machinery.scales import KEEP, Scales, model_pair, rounded
 
 _SETTLES = {
@@ -50,7 +49,7 @@ def phases(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         "Mean diverges": {"p": 0.2, "alpha": rounded(1.2 * mean)},
     }
     return scales.explorer(
-        Phases, presets, settings, diagram=phase_diagram, history=runs_on_the_diagram
+        Phases, presets, settings, diagram=phase_diagram, runs=runs_and_limit, history=overlaid
     )
 
 
@@ -72,17 +71,8 @@ def phase_diagram(problem: dl.Problem, points: int) -> xr.Dataset:
     return xr.Dataset(variables, {"share": shares})
 
 
-def runs_on_the_diagram(
-    problem: dl.Problem,
-    p: float,
-    alpha: float,
-    steps: Sequence[int],
-    seeds: int,
-    diagram: xr.Dataset,
-) -> xr.Dataset:
-    run = dl.simulate(problem, p, alpha, steps, seeds)
-    exact = dl.moments(problem, p, alpha, steps)
-    return xr.merge([diagram, run, exact, dl.stability(problem, p, alpha)], compat="override")
+def overlaid(diagram: xr.Dataset, runs: xr.Dataset) -> xr.Dataset:
+    return xr.merge([diagram, runs], compat="override")
 
 
 class Diagram(Outcome):
@@ -126,11 +116,10 @@ class Phases(Plot[Diagram]):
             verdict = f"the mean converges while {verdict}"
             if np.median(v.sq_error[v.k]) < v.mse[v.k] / 10:
                 verdict += ". Most runs lie far below the exact curve, which rare excursions carry"
-        edges = f"the variance diverges from step size {v.alpha_critical:.3g} and the mean from"
-        edges = "the only threshold is the mean's, at" if v.p == 1 else edges
         return (
-            f"{v.setting()}, {verdict}. At this keep probability {edges} {v.alpha_mean:.3g}; the "
-            f"paper's theorem covers step sizes below {v.alpha_theorem:.3g}."
+            f"{v.setting()}, {verdict}. Here step sizes below {m.safely(v.alpha_critical)} are "
+            f"safe for the variance, and below {m.safely(v.alpha_mean)} for the mean; the paper's "
+            f"theorem covers those below {m.safely(v.alpha_theorem)}."
         )
 
 

@@ -52,7 +52,6 @@ def risk(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
         presets,
         settings,
         rivals=ridge_and_ols_risk,
-        critical=critical_step_sizes,
         by_p=risk_against_p,
         history=risk_in_parts,
     )
@@ -68,15 +67,12 @@ def ridge_and_ols_risk(problem: dl.Problem) -> dict[str, float]:
     return {"ridge_risk": ridge, "ols_risk": ols}
 
 
-def critical_step_sizes(problem: dl.Problem, p_grid: Sequence[float]) -> xr.DataArray:
-    return dl.stability(problem, p_grid).alpha_critical
-
-
 def risk_against_p(
-    problem: dl.Problem, alpha: float, steps: Sequence[int], critical: xr.DataArray
+    problem: dl.Problem, alpha: float, steps: Sequence[int], p_grid: Sequence[float]
 ) -> xr.Dataset:
-    parts = dl.risk(problem, critical.p.values, alpha, steps)[["bias", "noise", "dropout"]]
-    by_p = {"risk_by_p": parts.to_dataarray("part"), "stable_by_p": ("p", alpha < critical.values)}
+    parts = dl.risk(problem, p_grid, alpha, steps)[["bias", "noise", "dropout"]]
+    stable = alpha < dl.stability(problem, p_grid).alpha_critical
+    by_p = {"risk_by_p": parts.to_dataarray("part"), "stable_by_p": stable}
     return xr.Dataset(by_p).rename(p="p_grid")
 
 

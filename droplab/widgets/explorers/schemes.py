@@ -12,8 +12,8 @@ from droplab.plots.outcome import MEAN, Outcome
 from droplab.plots.style import Panel
 from droplab.widgets.machinery.controls import Presets, Setting
 from droplab.widgets.machinery.explorer import Explorer
+from droplab.widgets.machinery.gathering import runs_and_limit, stack, variables
 from droplab.widgets.machinery.scales import Scales
-from droplab.widgets.machinery.stacking import stack, variables
 
 
 def schemes(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -44,21 +44,18 @@ def twelve_rows(correlation: float) -> dl.Problem:
     """Two columns that have just this correlation."""
     angles = np.arange(12) * np.pi / 6
     X = np.c_[np.cos(angles), np.cos(angles - np.arccos(correlation))]
-    return dl.Problem(X, X.sum(axis=1) + 1.5 * np.cos(2 * angles))
+    # Equal coefficients would start the runs with no error along one of the two eigenvectors.
+    return dl.Problem(X, X @ [1.1, 0.9] + 1.5 * np.cos(2 * angles))
 
 
 def both_schemes(
     problem: dl.Problem, p: float, alpha: float, steps: Sequence[int], seeds: int
 ) -> xr.Dataset:
-    kinds, each = ["shared", "per_row"], []
-    for scheme in kinds:
-        run = dl.simulate(problem, p, alpha, steps, seeds, scheme=scheme)
-        exact = dl.moments(problem, p, alpha, steps, scheme=scheme)
-        limit = dl.limit(problem, p, alpha, scheme=scheme)
-        edges = dl.stability(problem, p, alpha, scheme=scheme)
-        each.append(variables(run, exact, edges, limit.rename(mse="floor", beta_cov="limit_cov")))
-    same = {"target_mean": exact.target_mean.variable, "n": problem.n}
-    return xr.Dataset(stack(each, "scheme") | same, {**run.coords, **exact.coords, "scheme": kinds})
+    kinds = ["shared", "per_row"]
+    each = [runs_and_limit(problem, p, alpha, steps, seeds, scheme=kind) for kind in kinds]
+    same = {"target_mean": each[0].target_mean.variable, "n": problem.n}
+    stacked = stack([variables(results) for results in each], "scheme")
+    return xr.Dataset(stacked | same, {**each[0].coords, "scheme": kinds})
 
 
 class Schemes(FeaturePlot[Outcome]):
@@ -94,8 +91,7 @@ class Schemes(FeaturePlot[Outcome]):
 
     def describe(self, v: Outcome) -> str:
         shared, per_row = (
-            v.too_large(v.mse[row], row)
-            or f"the error tends to {m.number(v.floor[row] * v.has_floor(row))}"
+            v.too_large(v.mse[row], row) or f"the error tends to {m.number(v.floor[row])}"
             for row in (0, 1)
         )
         other = per_row if v.failure(0) else per_row.removeprefix("the error tends ")

@@ -72,7 +72,7 @@ class Units(Plot[Networks]):
     reads = Networks
     panels = (("", "direction", "singular value"), ("", "hidden unit", "share of the load, in %"))
     alt = "The singular values of the fit and each unit's share, under dropout and weight decay."
-    legend_columns = (3, 2)
+    legend_columns = (2, 2)
 
     def frame(self, v: Networks, *axes: Panel) -> None:
         for ax in axes:
@@ -85,18 +85,26 @@ class Units(Plot[Networks]):
         follow(fit.yaxis, 0, v.least_squares, base=0)
         m.point(fit, v.direction, v.least_squares, "ols", "least squares")
         draw_pairs(fit, v.direction, v.singular, v.singular)
+        if len(v.unit) < len(v.direction):
+            beyond = [len(v.unit) + 0.5, len(v.direction) + 1]
+            m.band(fit, beyond, 0, np.inf, "muted", "too few units")
         follow(shares.yaxis, 0, 100 * v.share, min(100, 300 / len(v.unit)), base=0)
         draw_pairs(shares, v.unit, *(100 * v.share))
 
     def describe(self, v: Networks) -> str:
         uneven = f"from {m.percent(v.share[1].min())} to {m.percent(v.share[1].max())} of the load"
+        start, hidden = f"With keep probability {v.p:g}", len(v.unit)
+        if hidden < len(v.direction):
+            start = (
+                f"{hidden} units can hold only {hidden} of {len(v.direction)} directions. {start}"
+            )
         if v.p == 1:
-            return f"With keep probability 1 there is no penalty, and the units carry {uneven}."
+            return f"{start} there is no penalty, and the units carry {uneven}."
         rank = np.linalg.matrix_rank(np.diag(v.singular))
         return (
-            f"With keep probability {v.p:g}, dropout cuts the singular values by "
+            f"{start}, dropout cuts each singular value that the network can hold by "
             f"{m.number(v.weight_decay / 2)}, or to zero. The fit has rank {rank}, and each unit "
-            f"carries 1/{len(v.unit)} of the load. The weight decay {m.number(v.weight_decay)} "
+            f"carries 1/{hidden} of the load. The weight decay {m.number(v.weight_decay)} "
             f"gives the same fit, but with this start its units carry {uneven}."
         )
 
