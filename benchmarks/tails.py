@@ -38,9 +38,7 @@ def radius(alpha, gram, p, order):
 def accuracy(name, problem, p, order):
     safe = 2 / np.linalg.norm(problem.gram, 2)
     critical = dl.stability(problem, p).alpha_critical.item()
-    alpha = critical
-    if order > 2:
-        alpha = brentq(lambda a: radius(a, problem.gram, p, order) - 1, safe, critical, rtol=1e-4)
+    alpha = brentq(lambda a: radius(a, problem.gram, p, order) - 1, safe, critical, rtol=1e-4)
     found = dl.tails(problem, p, alpha, progress=False)
     error, stated = found.tail_index.item() / order - 1, found.tail_index_se.item() / order
     target = f"{'within 5; ' if order <= 4 else ''}its own standard error is {100 * stated:.1f}"
@@ -60,7 +58,6 @@ if __name__ == "__main__":
     cost("a mask for each of 442 rows", diabetes, scheme="per_row")
     serum = dl.Problem(diabetes.X[:, 4:9], diabetes.y)  # order 6 on all ten would take hours
     for p in (0.2, 0.5, 0.8):
-        accuracy("diabetes", diabetes, p, 2)
         accuracy("five of its features", serum, p, 4)
         accuracy("five of its features", serum, p, 6)
     accuracy("diabetes", diabetes, 0.8, 4)

@@ -65,6 +65,11 @@ class LongRun:
                 return bounded
         return alphas < self.alpha_critical
 
+    def never_expands(self, alpha: float) -> bool:
+        """Whether this is the paper's algorithm, with a step that no mask makes overshoot."""
+        design = self.dynamics.quadratic.design
+        return self.dynamics.training == Training() and alpha < 2 / design.gram_norm
+
     def excess(self, alphas: Array) -> Array:
         """The limit of the variance due to the noise, in the eigenbasis, for stable step sizes."""
         rank, d = self.rank, self.dynamics.d
@@ -202,9 +207,8 @@ class LongRun:
         """Cheaper than the threshold: S_lin contracts if W and W - S_lin(W) are both positive."""
         if alpha >= self.alpha_mean:
             return False
-        design = self.dynamics.quadratic.design
-        if self.dynamics.training == Training() and alpha < 2 / design.gram_norm:
-            return True  # no step expands
+        if self.never_expands(alpha):
+            return True
         # In these units the right side is I, which a residual below 1 leaves positive.
         units, tolerance = outer(np.sqrt(self.curvatures)), 0.9 / np.sqrt(self.rank)
         with suppress(krylov.NotConverged, np.linalg.LinAlgError):

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.optimize import brentq
 
 import droplab as dl
+from droplab.plumbing import progress
 
 pytestmark = pytest.mark.filterwarnings("error")
 PAIR = dl.examples.two_features(observed=True)
@@ -53,7 +54,9 @@ def test_the_index_is_two_where_the_variance_diverges(p, bias, how):
     if bias:
         problem = dl.Problem(problem.X + 0.5, problem.y, intercept="bias")
     alpha = dl.stability(problem, p, **how).alpha_critical.item()
-    assert cell(problem, p, alpha, **how)[1] == pytest.approx(2, rel=0.05)
+    # The crossing leans on the exact rate, but is NaN or in doubt unless the sample agrees with it.
+    found = dl.tails(problem, p, alpha, progress=False, **how)
+    assert 1.99 < found.tail_index <= 2 and found.tail_index_se < 0.1
 
 
 @pytest.mark.parametrize(("scheme", "masks"), [("shared", 1), ("per_row", 3)])
@@ -69,6 +72,71 @@ def test_the_index_is_four_where_the_fourth_moment_diverges(scheme, masks):
     critical = dl.stability(problem, p, scheme=scheme).alpha_critical.item()
     alpha = brentq(lambda alpha: radius(alpha) - 1, critical / 10, critical)
     assert cell(problem, p, alpha, scheme=scheme)[1] == pytest.approx(4, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("problem", "p", "how"),
+    [
+        (PAIR, 0.7, {}),
+        (dl.Problem(PAIR.X * [1, 1e4], PAIR.y), 0.8, {}),
+        (dl.Problem(PAIR.X[:, [0, 0, 1]], PAIR.y), 0.3, {"scheme": "simplified"}),
+        (PAIR, 1, {"optimizer": dl.SGD(1, 0.5)}),
+    ],
+)
+def test_tails_never_contradict_stability(problem, p, how):
+    critical = dl.stability(problem, p, **how).alpha_critical.item()
+    alphas = critical * np.array([1e-6, 0.5, 1 - 1e-9, 1 + 1e-9, 3])
+    edges, found = (
+        dl.stability(problem, p, alphas, **how),
+        dl.tails(problem, p, alphas, progress=False, **how),
+    )
+    assert (found.lyapunov <= np.log(edges.rate_variance) / 2 + 1e-12).all()
+    index = found.tail_index.values
+    assert (index[:2] == np.inf).all() and not index[2] <= 2 and not index[3] > 2 and index[4] <= 1
+
+
+def test_a_run_with_a_long_memory_is_stable():
+    sgd = dl.SGD(momentum=0.99)
+    assert cell(PAIR, 0.95, 0.00025, optimizer=sgd) == pytest.approx([-0.005, np.inf], rel=0.01)
+
+
+def test_a_small_step_with_momentum_and_batches_has_no_tail():
+    how = {"scheme": "per_row", "optimizer": dl.SGD(8, 0.9)}
+    assert cell(dl.examples.diabetes(), 0.8, 1e-8, **how)[1] == np.inf
+
+
+def test_independent_copies_of_a_design_have_its_exponent():
+    copies = dl.Problem(np.kron(np.eye(20), PAIR.X), np.ones(40))
+    lyapunov, index = cell(copies, 0.5, 2.1)
+    assert cell(PAIR, 0.5, 2.1) == pytest.approx([-0.018, 0.13], rel=0.15)
+    assert lyapunov == pytest.approx(-0.018, abs=0.005) and not abs(index - 0.13) > 0.03
+
+
+def test_masks_too_rare_to_sample_leave_the_index_open():
+    assert np.isnan(cell(PAIR, 0.001, 2.0)[1])
+
+
+def test_a_column_that_few_batches_see_makes_runs_fly_off():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    X[:, 1] = np.where(np.arange(200) < 2, 10, 0)
+    problem, sgd = dl.Problem(X, X[:, 0]), dl.SGD(1, sampling="replace")
+    alpha = 1.1 * dl.stability(problem, 0.8, optimizer=sgd).alpha_critical.item()
+    # That coefficient's error changes only when it is kept and a batch holds one of its two rows.
+    lyapunov = 0.8 * 2 / 200 * np.log(alpha * 200 * 10**2 - 1)
+    assert cell(problem, 0.8, alpha, optimizer=sgd) == pytest.approx([lyapunov, 0], rel=0.2)
+
+
+def test_a_row_too_rare_to_sample_leaves_the_index_open():
+    X = np.random.default_rng(0).choice([-1.0, 1], size=(10**6, 2)) * [1, 1e-3]
+    X[0, 0] = 30
+    # That row multiplies the error by 17 with chance 1e-6, so the index is below 5.
+    assert not cell(dl.Problem(X, X[:, 0]), 1, 2e-8, optimizer=dl.SGD(1))[1] > 5
+
+
+def test_one_slow_cell_shows_a_bar(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", -1)
+    dl.tails(PAIR, 0.7, 0.5)
+    assert "sampling steps" in capsys.readouterr().err
 
 
 def test_simulated_errors_have_that_tail():
