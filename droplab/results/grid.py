@@ -43,7 +43,7 @@ class Grid:
     """The checked arguments of one call.
 
     Computations always see every axis: `p` has shape (P,), `trainings` has one entry for each of
-    the T cells of the optimiser, `alphas` is (T, P, A), `steps` (K,) in rising order and `seeds`
+    the T cells of the optimiser, `alphas` is (T, P, A), `steps` (N,) in rising order and `seeds`
     (S,). `label` drops the axes that the caller gave as scalars.
     """
 
@@ -80,7 +80,7 @@ class Grid:
         self._has_steps = steps is not UNUSED
         self._steps = range(1) if steps is UNUSED else _steps(steps)
         self._seeds = range(1) if seeds is UNUSED else _seeds(seeds)
-        #: (P, A, K, S), known before a huge range of steps or seeds takes any memory.
+        #: (P, A, N, S), known before a huge range of steps or seeds takes any memory.
         self.shape = (len(self.p), self._sizes["alpha"], len(self._steps), len(self._seeds))
         self.points = prod(self.shape) * prod(self._sizes[name] for name in SWEPT)
 

@@ -52,7 +52,7 @@ def simulate(
     and batches, and forgets its momentum: it does not continue the run. To change the step size on
     the way, make one call with a `schedule`: ``SGD(schedule=lambda k: 1 if k < 500 else 0.1)``.
 
-    :param steps: K keeps steps 0 to K; a sequence keeps just those.
+    :param steps: k keeps steps 0 to k; a sequence keeps just those.
     :param seeds: S runs seeds 0 to S − 1; a sequence runs just those.
     :param start: :math:`\beta_0`, zero by default.
     :param optimizer: an :class:`SGD`, for batches, momentum, weight decay and a schedule.
@@ -170,15 +170,15 @@ def _chunk_sizes(chunks: object, grid: Grid) -> dict[str, int]:
 
 def _require_memory(grid: Grid, chunk: Mapping[str, int] | None, keep_masks: bool) -> None:
     """Of what is held at once: the whole result or one chunk, the labels, and a block's batch."""
-    (P, _, K, S), (n, d) = grid.shape, grid.problem.X.shape
+    (P, _, N, S), (n, d) = grid.shape, grid.problem.X.shape
     batch = int(np.max(grid.optimizer.batch or 0))
-    points = grid.points if chunk is None else K * prod(chunk.values())
-    size = 8 * (points * (d + 1) + K + 4 * S + 3 * BLOCK * batch)
+    points = grid.points if chunk is None else N * prod(chunk.values())
+    size = 8 * (points * (d + 1) + N + 4 * S + 3 * BLOCK * batch)
     remedy = "pass chunks={'seed': 4096}" if chunk is None else "choose smaller chunks"
     if keep_masks:
         entries = d * (batch or n) if grid.scheme == "per_row" else d
         width = 8 if grid.masks or grid.problem.has_bias else 1
         masks = P * S if chunk is None else chunk["p"] * chunk["seed"]
-        size += K * masks * (width * entries + 8 * batch)
+        size += N * masks * (width * entries + 8 * batch)
         remedy = f"leave out keep_masks, or {remedy}"
     grid.require_memory(size, "take a smaller batch" if batch > n else remedy)

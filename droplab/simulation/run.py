@@ -23,8 +23,8 @@ def run(
 ) -> dict[str, Array]:
     """`beta`, `target` and `sq_error` in the order of the dataset, with ensembles before steps."""
     first = ensembles[0]
-    P, A, T, K, S = *first.alpha.shape, len(ensembles), len(first.steps), len(first.seeds)
-    beta, sq_error = np.empty((P, A, T, K, S, len(first.start))), np.empty((P, A, T, K, S))
+    P, A, T, N, S = *first.alpha.shape, len(ensembles), len(first.steps), len(first.seeds)
+    beta, sq_error = np.empty((P, A, T, N, S, len(first.start))), np.empty((P, A, T, N, S))
     target = np.empty((P, T, S, len(first.start)))
     for cell, ensemble in enumerate(ensembles):
         out = {

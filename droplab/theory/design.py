@@ -86,7 +86,7 @@ class Design:
         return float(np.linalg.eigvalsh(self.root @ self.root.T)[-1])
 
     def minimiser(self, p: float, penalty: float = 0.0) -> tuple[Array, Array]:
-        """The mean of β̃, and a matrix L with Cov β̃ = LLᵀ."""
+        """The mean of β̃, and a matrix F with Cov β̃ = FFᵀ."""
         if penalty:
             # Least squares with a row for each penalty, which no unit of a column can upset.
             penalties = np.sqrt((1 / p - 1) * self.droppable * self.lengths**2 + penalty)

@@ -60,7 +60,7 @@ def cross_moment(shared: Dynamics, left: Array) -> Array:
 
 
 def remainder(shared: Dynamics, alpha: Array | float, left: Array) -> Array:
-    """ρ_k = α² [N₀(C_k + C_kᵀ) + L(C_k)], which is droplab's closed form."""
+    """ρ_k = α² [N₀(C_k + C_kᵀ) + cross(C_k)], which is droplab's closed form."""
     cross = cross_moment(shared, left)
     noise, zeros = paper_noise(shared.quadratic), np.zeros_like(cross)
     _, entrywise, sandwich, lean = noise.terms(zeros, cross + cross.mT, cross)

@@ -35,7 +35,7 @@ class Iterate:
             self.square = self.with_error + self.with_target.mT + quadratic.target_second_moment
 
     def residual_moments(self) -> tuple[Array, Array]:
-        """L and F with E[βr] = Lu and E[r²] = uᵀFu + σ², for a row's residual r = y - p x·β.
+        """J and F with E[βr] = Ju and E[r²] = uᵀFu + σ², for a row's residual r = y - p x·β.
 
         Here u is that row in the eigenbasis, with its mean residual at E[β̃] appended.
         """

@@ -91,14 +91,14 @@ class Noise:
 class SharedMask:
     """The noise of DXᵀ(Y - XDβ), with one mask D for all rows, times a weight.
 
-    In its own feature's direction, entry j of D multiplies push_j β_j - (Ke)_j, where K = H/p.
+    In its own feature's direction, entry j of D multiplies push_j β_j - (He)_j / p.
     """
 
     def __init__(self, quadratic: Quadratic, entries: Entries, weight: float = 1.0) -> None:
         self.quadratic, p, (v, tilt, leftover) = quadratic, quadratic.p, entries
         squares = diagonal(quadratic.problem.gram)
         self._off = quadratic.problem.gram - diag(squares)
-        self._K = quadratic.damped_gram + quadratic.decay / p * np.eye(len(v))
+        self._pull = quadratic.damped_gram + quadratic.decay / p * np.eye(len(v))
         self._push, self._v = quadratic.decay / p - tilt * squares, weight * v
         self._own = self._v * self._push**2 + weight * leftover * squares**2
         self._entrywise = self._off**2 * np.outer(v, self._v)
@@ -114,15 +114,15 @@ class SharedMask:
         return self.quadratic.rotate(total)
 
     def terms(self, A: Array, W: Array, Z: Array) -> tuple[Array, Array, Array, Array]:
-        """The diagonal of q Diag(G_p A G_p), the two parts of N₀(W), and L(Z), for any mask.
+        """The diagonal of q Diag(G_p A G_p), the two parts of N₀(W), and Z's cross term.
 
         They add up to Γ, in the features' basis, when A = E[eeᵀ], W = E[ββᵀ] and Z = E[eβᵀ].
         """
-        off, K, v, push, w = self._off, self._K, self._v, self._push, diagonal(W)
-        lean = np.einsum("ji,...ji->...i", K, Z)
+        off, pull, v, push, w = self._off, self._pull, self._v, self._push, diagonal(W)
+        lean = np.einsum("ji,...ji->...i", pull, Z)
         cross = self.quadratic.p * v * (lean - push * w)
         return (
-            v * (np.vecdot(K @ A, K) - 2 * push * lean) + self._own * w,
+            v * (np.vecdot(pull @ A, pull) - 2 * push * lean) + self._own * w,
             self._entrywise * W,
             self._damping * ((off * (v * w)[..., None, :]) @ off),
             off * (cross[..., :, None] + cross[..., None, :]),
