@@ -25,6 +25,14 @@ def embeddings():
     return dl.Problem(base.X, base.y, intercept="bias")
 
 
+def sparse_embeddings():
+    """ReLU features, of which the later ones lie mostly in one row."""
+    rng = np.random.default_rng(0)
+    X = np.maximum(rng.normal(size=(3000, 384)) - np.linspace(0, 3.5, 384), 0)
+    y = X[:, :10].sum(axis=1) + rng.normal(size=3000)
+    return dl.Problem(X[:, X.any(axis=0)], y, intercept="bias")
+
+
 def cold(load, repeats, **options):
     """Seconds of advice on a fresh copy of the problem, so that nothing comes from a cache."""
     copies = [load() for _ in range(repeats)]
@@ -50,6 +58,8 @@ def ten_epochs():
     fresh = cold(embeddings, 1, optimizer=dl.SGD(32, 0.9), steps=940, progress=False)
     report("3,000 × 384, ten epochs: seconds", epochs)
     report("  over the advice for fresh batches", epochs / fresh, "about 1")
+    sparse = cold(sparse_embeddings, 1, optimizer=loop, steps=940)
+    report("  with sparse features, over dense ones", sparse / epochs, "about 1")
 
 
 if __name__ == "__main__":

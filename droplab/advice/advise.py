@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
+from droplab.advice.budget import budget_errors
 from droplab.advice.cross_validation import validation
 from droplab.advice.epochs import reshuffles, simulated_plans
-from droplab.advice.forecast import NO_PLAN, Plan
+from droplab.advice.forecast import NO_PLAN
 from droplab.advice.leave_one_out import LeaveOneOut
 from droplab.advice.planner import Planner
 from droplab.advice.summary import ROUNDING, missing_intercept, summary
@@ -26,7 +27,6 @@ from droplab.problem import Problem
 from droplab.results.grid import Grid
 from droplab.results.theory_grid import require_workspace, warn_if_not_unique
 from droplab.theory.dynamics import Dynamics
-from droplab.theory.long_run import LongRun
 from droplab.training import SGD, SWEPT, Training
 
 # Every p for which p or 1 - p has two significant digits, so that the advice is easy to type.
@@ -65,7 +65,9 @@ def advise(
     - `loo_error` is :func:`cross_validate`'s at p, and `dropout_helps` says whether it beats p = 1.
     - Its rivals are `ols_loo_error` (NaN where least squares interpolates), `mean_loo_error` (of
       predicting the mean), and `weight_decay_loo_error`: no dropout, and `best_weight_decay`,
-      which spares a bias.
+      which spares a bias. All these are for fully trained fits.
+    - With a budget, `budget_error` is the advised run's error on hidden rows, by five folds. For
+      `dropout_helps` it must also beat `undropped_budget_error`: the same loop at dropout rate 0.
     - `averaging_helps` if the running average is sooner or, on a budget, closer. Otherwise
       `average_alpha`, `average_lr`, `average_steps` and `average_excess_error` are NaN.
 
@@ -89,10 +91,9 @@ def advise(
     penalty = training.penalty(problem.n)
 
     with reporting(progress), np.errstate(all="ignore"):
-        validated = validation(problem)
+        left_out, note = validation(problem)
         if caution := missing_intercept(problem):
             warn(caution)
-        left_out = validated.errors
         if chosen:
             p, _ = _best(CANDIDATES, lambda ps: left_out.of_dropout(ps, penalty))
         loo_error, undropped_error = (left_out.of_dropout([q], penalty)[0] for q in (p, 1))
@@ -100,18 +101,30 @@ def advise(
         best_decay, decay_error = _best_weight_decay(left_out, ols_error)
 
         scale, y = loo_error, problem.mean_response
-        if validated.leaks or not loo_error > ROUNDING * np.var(y) > 0:  # no error to go by
+        if not loo_error > ROUNDING * np.var(y) > 0:  # no error to go by
             scale = np.var(y) or np.mean(y**2)
-        fresh, epochs = sgd, None
+        goal, fresh, epochs = tolerance * scale, sgd, None
         if sgd.batch and sgd.sampling == "epochs":
             fresh = replace(sgd, batch=min(sgd.batch, problem.n), sampling="subset", drop_last=True)
         dynamics = Dynamics(problem, replace(training, optimizer=fresh), p)
+        planners = plain, averaging = Planner(dynamics, False), Planner(dynamics, True)
         if budget and reshuffles(sgd, problem.n):
-            epochs = simulated_plans(dynamics, sgd, masks, budget)
+            epochs = simulated_plans(planners, sgd, budget)
             last, averaged = epochs.last, epochs.averaged
+        elif budget:
+            last, averaged = plain.best_by(budget), averaging.best_by(budget)
         else:
-            last, averaged = _plans(dynamics, tolerance * scale, budget)
-        critical = LongRun(dynamics).alpha_critical
+            last = plain.quickest(goal)
+            averaged = last if last is NO_PLAN else averaging.quickest(goal, within=last.steps)
+        dropout_helps, stopped = p < 1 and not loo_error >= undropped_error, {}
+        if budget:
+            noise = epochs.undropped_noise if epochs else plain.undropped_noise(last)
+            ours, rival = budget_errors(left_out, dynamics, last, noise)
+            dropout_helps &= ours < rival
+            stopped = {
+                "budget_error": (ours, "error on hidden rows after those steps"),
+                "undropped_budget_error": (rival, "error of the same loop without dropout"),
+            }
     if last is NO_PLAN:
         raise ValueError(
             f"No step size reaches tolerance={tolerance:g} within 10^18 steps. "
@@ -127,7 +140,7 @@ def advise(
         "steps": (int(last.steps), "steps to take"),
         "rate": (round(rate, 12), "dropout rate for PyTorch or Keras"),
         "lr": (lr, "learning rate for PyTorch or Keras"),
-        "lr_critical": (to_lr * critical, "learning rate from which the variance diverges"),
+        "lr_critical": (to_lr * plain.critical, "learning rate from which the variance diverges"),
         "excess_error": (last.error, "expected excess prediction error after those steps"),
         "excess_error_se": (last.error_se, "standard error of a simulated excess error"),
         "loo_error": (loo_error, "leave-one-out error at this p"),
@@ -135,10 +148,8 @@ def advise(
         "mean_loo_error": (mean_error, "leave-one-out error of predicting the mean"),
         "best_weight_decay": (best_decay, "best weight decay without dropout"),
         "weight_decay_loo_error": (decay_error, "leave-one-out error at that weight decay"),
-        "dropout_helps": (
-            p < 1 and not loo_error >= undropped_error,
-            "dropout lowers the leave-one-out error",
-        ),
+        **stopped,
+        "dropout_helps": (dropout_helps, "dropout lowers the error on hidden rows"),
         "averaging_helps": (helps, "the running average gets there sooner, or gets closer"),
         "average_alpha": (averaged.alpha, "step size for the running average"),
         "average_lr": (average_lr, "learning rate for the running average"),
@@ -146,16 +157,16 @@ def advise(
         "average_excess_error": (averaged.error, "expected excess error of the average"),
     }
     grid = Grid(problem, p, last.alpha, scheme=scheme, optimizer=optimizer, masks=masks)
-    warn_if_not_unique(grid)
+    if left_out.design.determined.all():  # or validation has warned
+        warn_if_not_unique(grid)
     advice = grid.label(
         {name: ("", value, long_name) for name, (value, long_name) in scalars.items()},
         scheme=scheme,
         tolerance=tolerance,
         **({"budget": budget} if budget else {}),
     )
-    return advice.assign_attrs(
-        summary=summary(advice, problem, training, chosen, validated, epochs)
-    )
+    words = summary(advice, problem, training, chosen, left_out.groups, note, epochs)
+    return advice.assign_attrs(summary=words)
 
 
 def _checked_budget(grid: Grid, steps: int | None) -> int | None:
@@ -184,15 +195,6 @@ def _checked_budget(grid: Grid, steps: int | None) -> int | None:
             f"will take, and at most {MOST_FOLLOWED_STEPS:,}."
         )
     return budget
-
-
-def _plans(dynamics: Dynamics, goal: float, budget: int | None) -> tuple[Plan, Plan]:
-    """For the last iterate and for the running average, which without a budget must be sooner."""
-    plain, averaging = Planner(dynamics, average=False), Planner(dynamics, average=True)
-    if budget:
-        return plain.best_by(budget), averaging.best_by(budget)
-    last = plain.quickest(goal)
-    return last, NO_PLAN if last is NO_PLAN else averaging.quickest(goal, within=last.steps)
 
 
 def _best(candidates: Array, errors_at: Callable[[Array], Array]) -> tuple[float, float]:

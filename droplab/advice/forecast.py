@@ -21,6 +21,7 @@ class Plan(NamedTuple):
     alpha: float
     steps: float  #: inf if the goal is out of reach
     error: float
+    noise: float = 0.0  #: the variance's part of the error at that very step
     error_se: float = 0.0
 
 
@@ -47,8 +48,10 @@ class ExcessError:
         return np.maximum(variance.reshape(*variance.shape[:-2], -1) @ self._weights, 0)
 
     def exactly(self, alpha: float, steps: Integers) -> Array:
-        variance = noise_variance(self.dynamics, self.optimiser, np.array([alpha]), steps)
-        return (self.bias(alpha, steps) + self.of(variance))[0]
+        return self.bias(alpha, steps)[0] + self.noise(alpha, steps)
+
+    def noise(self, alpha: float, steps: Integers) -> Array:
+        return self.of(noise_variance(self.dynamics, self.optimiser, np.array([alpha]), steps))[0]
 
     def lasting(self, alpha: float) -> float:
         """The floor, or the limit of k times the variance of the average."""
@@ -89,7 +92,7 @@ class Forecast:
         marching = last * max(1, (error.dynamics.d / 40) ** 3)
         if check and min(marching, squaring_cost(error.optimiser, last)) <= 2000:
             errors = error.exactly(self._alpha, suspects)
-        return Plan(self._alpha, step, max(errors.max(), self._floor))
+        return Plan(self._alpha, step, max(errors.max(), self._floor), self.noise(step).item())
 
     def _onwards(self, first: int, harmless: float) -> tuple[Integers, Array]:
         """Steps from `first` on and their errors, until no later one can be worse and harmful."""
@@ -98,7 +101,7 @@ class Forecast:
         while True:
             each = np.arange(min(self._error.memory, 4096))
             steps = ahead(first, np.r_[each, np.linspace(len(each), span, 33)])
-            bias, variance = self._error.bias(self._alpha, steps)[0], self._variance(steps)
+            bias, variance = self._error.bias(self._alpha, steps)[0], self.noise(steps)
             errors = bias + variance
             worst = 1.0001 * max(errors.max(), harmless)
             ceiling = bias[-1] + self._lasting / optimiser.count(steps[-1])
@@ -107,11 +110,11 @@ class Forecast:
                 return steps, errors
             span *= 2
 
-    def _variance(self, steps: Integers) -> Array:
-        while self._error.dynamics.noise and self._reached[-1] < steps[-1]:
+    def noise(self, steps: Integers | int) -> Array:
+        while self._error.dynamics.noise and self._reached[-1] < np.max(steps):
             self._reached.append(float(next(self._strides)))
             self._variances.append(float(self._error.of(self._march.variance)))
-        return np.interp(steps, self._reached, self._variances)
+        return np.asarray(np.interp(steps, self._reached, self._variances))
 
 
 def ahead(step: int, distances: Array) -> Integers:

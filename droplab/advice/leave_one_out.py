@@ -114,7 +114,7 @@ class LeaveOneOut:
     def _split(self, members: Integers) -> Iterator[tuple[Block, Spares]]:
         """From the row numbers of groups of one size, a block for each number of owned columns."""
         X, squares = self.problem.X, self.design.lengths**2
-        hidden, others = X[members], len(X) - members.shape[1]
+        hidden, others = X[members], max(len(X) - members.shape[1], 1)
         means = self.centred * hidden.sum(axis=1) / -others  # of the other rows
         left = 1 - self.design.droppable * ((hidden**2).sum(axis=1) + others * means**2) / squares
         for group, column in np.argwhere(left < 1e-4):  # where that difference has lost its digits

@@ -76,7 +76,19 @@ class Planner:
         best = int(errors.argmin())
         if forecasts:
             return forecasts[best].plan(steps, check=True)
-        return Plan(alphas[best], steps, errors[best])
+        bias = self.error.bias(alphas[best], np.array([steps])).item()
+        return Plan(alphas[best], steps, errors[best], errors[best] - bias)
+
+    def undropped_noise(self, plan: Plan) -> float:
+        """What the batches add to the error of the same loop and learning rate without dropout."""
+        run, steps = self.error.dynamics, int(plan.steps)
+        if run.quadratic.p == 1:
+            return plan.noise
+        alpha = plan.alpha * run.quadratic.p**2
+        error = ExcessError(Dynamics(run.quadratic.problem, run.training, 1), average=False)
+        if self.optimiser.sgd.schedule:
+            return error.noise(alpha, np.array([steps])).item()
+        return Forecast(error, alpha, steps, self.care.fineness).noise(steps).item()
 
     def guesses(self, steps: int) -> tuple[Array, Array]:
         """Rising stable step sizes, and roughly the error of each on this budget."""

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import xarray as xr
 
-from droplab.advice.cross_validation import Validation
 from droplab.advice.epochs import Epochs, reshuffles
 from droplab.frameworks import to_framework
+from droplab.plumbing.arguments import Integers
 from droplab.problem import Problem
 from droplab.training import SGD, Training
 
@@ -23,12 +23,22 @@ def summary(
     problem: Problem,
     training: Training,
     chosen: bool,
-    validated: Validation,
+    groups: Integers,
+    note: str,
     epochs: Epochs | None,
 ) -> str:
-    """`chosen` says whether p was droplab's choice or the caller's."""
+    """`chosen` says whether p was droplab's choice or the caller's, and `note` is on copies."""
     a = SimpleNamespace(**{str(k): v.values.item() for k, v in advice.variables.items()})
-    sentences = [missing_intercept(problem), validated.note, *_verdict(a, chosen, validated)]
+    sentences = [missing_intercept(problem), note, *_verdict(a, chosen, problem, groups)]
+    if a.rate and "budget_error" in advice:
+        ours, rival = in_full(a.budget_error), in_full(a.undropped_budget_error)
+        stopped = f"the error on hidden rows is {ours} at rate {a.rate:g}, and {rival} at rate 0."
+        if a.budget_error < a.undropped_budget_error:
+            sentences.append(f"After {_count(a.steps, 'step')}, {stopped}")
+        else:
+            opening = f"In {_count(a.steps, 'step')} dropout does not help: use dropout rate 0."
+            rest = f"What follows is for rate {a.rate:g}."
+            sentences.insert(0, f"{opening} At learning rate {a.lr:g}, {stopped} {rest}")
     if a.steps:
         sentences += _recipe(a, problem, training.optimizer, epochs)
         sentences.append(_assumptions(problem, training))
@@ -55,11 +65,8 @@ def missing_intercept(problem: Problem) -> str:
     return ""
 
 
-def _verdict(a: SimpleNamespace, chosen: bool, validated: Validation) -> list[str]:
+def _verdict(a: SimpleNamespace, chosen: bool, problem: Problem, groups: Integers) -> list[str]:
     """What the leave-one-out errors show, if anything."""
-    problem, groups = validated.errors.problem, validated.errors.groups
-    if validated.leaks:
-        return [f"Until then no dropout rate can be judged; what follows is for rate {a.rate:g}."]
     y, count = problem.mean_response - problem.mean_response.mean(), groups.max() + 1
     if a.ols_loo_error < ROUNDING * np.var(y):
         outcome = f"dropout at rate {a.rate:g} can only harm" if a.rate else "dropout does not help"
@@ -126,11 +133,9 @@ def _recipe(a: SimpleNamespace, problem: Problem, sgd: SGD, epochs: Epochs | Non
         sentences = [f"{expect}." if sgd.schedule else f"{expect} or less from then on."]
         sentences.append(f"The {stable}")
     else:
-        sentences = [
-            f"{expect} ± {in_full(a.excess_error_se, 1)} (simulated), and "
-            f"{in_full(epochs.worst, 2)} at the worst step of the last epoch.",
-            f"For fresh batches, the {stable}",
-        ]
+        worst = f", and {in_full(epochs.worst, 2)} at the worst step of the last epoch"
+        expect += f" ± {in_full(a.excess_error_se, 1)} (simulated){worst if epochs.worst else ''}"
+        sentences = [f"{expect}. For fresh batches, the {stable}"]
         if (even := epochs.without_short_batch) and a.excess_error > 2 * even.error:
             _, lr = to_framework(a.p, even.alpha, problem.n)
             sentences.append(

@@ -32,7 +32,10 @@ def epsilons(X: ArrayLike | pd.DataFrame) -> Array:
 
 def rounding_error(columns: Array, epsilon: Array | float) -> Array:
     """For each column, the size of the rounding error in its largest entry."""
-    return epsilon * np.maximum(columns.max(axis=0), -columns.min(axis=0))
+    largest = np.maximum(columns.max(axis=0), -columns.min(axis=0))
+    if np.max(epsilon) > (least := np.finfo(float).eps):  # a short type holds whole numbers exactly
+        epsilon = np.where((epsilon * largest <= 2) & ~(columns % 1).any(axis=0), least, epsilon)
+    return epsilon * largest
 
 
 def is_constant(columns: Array, epsilon: Array | float) -> np.ndarray:

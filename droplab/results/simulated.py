@@ -93,7 +93,7 @@ def simulate(
         grid.warn_if_not_unique(ensembles[0].regression.rank)
         chains = choose_engine(engine, ensembles)
         if sizes is None:
-            arrays = _eager_run(ensembles, chains, keep_masks)
+            arrays = eager_run(ensembles, chains, keep_masks)
         else:
             from droplab.simulation.lazy import lazy_run
 
@@ -133,7 +133,7 @@ def ensembles_of(grid: Grid, start: Array, average: bool) -> list[Ensemble]:
     ]
 
 
-def _eager_run(ensembles: list[Ensemble], chains: type[Chains], keep_masks: bool) -> dict[str, Any]:
+def eager_run(ensembles: list[Ensemble], chains: type[Chains], keep_masks: bool) -> dict[str, Any]:
     first = ensembles[0]
     steps = len(first.seeds) * int(first.steps[-1])
     with Progress("simulating", len(ensembles) * steps) as bar:

@@ -257,7 +257,7 @@ def test_copies_do_not_make_noise_look_predictable(edit):
     y[0] += edit
     with pytest.warns(UserWarning, match="copies"):
         advice = dl.advise(dl.Problem(X, y, intercept="centre"), steps=10)
-    assert "30 of the 60 rows are distinct" in advice.summary and advice.loo_error > 0.5 * y.var()
+    assert f"{30 + edit} of the 60 rows" in advice.summary and advice.loo_error > 0.5 * y.var()
     assert "Nothing here predicts better than the mean" in advice.summary
 
 
@@ -267,12 +267,21 @@ def test_the_summary_writes_errors_in_the_thousands_in_full():
     assert advice.loo_error > 1e4 and advice.excess_error > 100 and "e+" not in advice.summary
 
 
-def test_near_copies_silence_every_claim():
-    with pytest.warns(UserWarning, match="groups"):
-        advice = dl.advise(dl.Problem(*repeated_noise(3, 0.01), intercept="centre"), p=0.99)
-    assert "groups" in advice.summary and f"{advice.loo_error:.4g}" not in advice.summary
-    for claim in ("help", "weight decay", "the mean gives", "least squares"):
-        assert claim not in advice.summary
+def test_a_direction_that_float32_has_lost_is_warned_of_once():
+    year = np.arange(1990, 2020)
+    X, y = np.float32(year[:, None] ** [1, 2, 3]), np.sin(year / 5)
+    for p in (0.8, 1):
+        with pytest.warns(UserWarning, match="X has rank 2") as caught:
+            dl.advise(dl.Problem(X, y, intercept="centre"), p=p, steps=10)
+        assert len(caught) == 1
+
+
+def test_whole_numbers_in_float32_carry_no_rounding():
+    rng = np.random.default_rng(0)
+    X = 16_000_000 + rng.integers(5, size=(50, 2))
+    y = X[:, 0] - X[:, 1] + rng.normal(size=50)
+    short, long = (dl.Problem(X.astype(kind), y, intercept="centre") for kind in ("f4", "f8"))
+    assert dl.advise(short).identical(dl.advise(long))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

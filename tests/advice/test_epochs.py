@@ -1,6 +1,9 @@
 """Advice for reshuffled epochs."""
 
 import re
+import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice, repeat
 
 import numpy as np
@@ -119,3 +122,37 @@ def test_a_schedule_is_read_once_for_each_step(problem):
     sgd = dl.SGD(16, schedule=schedule, sampling="epochs")
     assert "times your schedule" in dl.advise(problem, optimizer=sgd, steps=9).summary
     assert asked == list(range(9))
+
+
+def test_the_error_bar_covers_a_wild_row_that_few_runs_meet_in_the_last_batch():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1025, 5))
+    y = X.sum(axis=1) + rng.normal(size=1025)
+    y[0] += 100
+    wild, sgd = dl.Problem(X, y), dl.SGD(32, sampling="epochs", drop_last=False)
+    plan = dl.advise(wild, p=0.8, optimizer=sgd, steps=99)
+    errors = simulated(wild, plan.alpha, [99], sgd, seeds=range(1024, 9216))
+    assert abs(errors.mean() - plan.excess_error) < 2 * plan.excess_error_se
+    assert plan.excess_error_se == pytest.approx(errors.std() / np.sqrt(256), rel=0.5)
+
+
+def test_no_epoch_of_iterates_is_held():
+    long = dl.examples.correlated(2000, 40, 0.3, observed=True)
+    dl.advise(long, p=1, optimizer=dl.SGD(2, sampling="epochs"), steps=1)  # for its imports
+    tracemalloc.start()
+    plan = dl.advise(long, p=1, optimizer=dl.SGD(2, sampling="epochs"), steps=2000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    an_epoch = 8 * 1000 * 64 * long.d
+    assert "worst step" in plan.summary and peak < an_epoch
+
+
+def test_under_two_epochs_there_is_no_worst_step(problem):
+    assert "worst" not in dl.advise(problem, optimizer=loop(False), steps=5).summary
+
+
+def test_threads_leave_the_warning_filters_alone(problem):
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda k: dl.advise(problem, optimizer=loop(True), steps=k), range(20, 24)))
+    assert warnings.filters == before
