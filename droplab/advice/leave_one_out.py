@@ -96,6 +96,7 @@ class LeaveOneOut:
         penalised = scales > 0
         singular, turn = left_singular(self._columns[spared:, penalised] / scales[penalised])
         response = self._response[spared:] @ turn
+        always_missed, n = self._always_missed, self.problem.n  # `self` would make a cycle
         blocks = []
         for block, (owned, columns, left) in self._blocks:
             moving = 1 if self.standardised else from_rows[owned] / scales[owned] ** 2
@@ -107,7 +108,7 @@ class LeaveOneOut:
             ts = np.maximum(ts, _LEAST_PENALTY)
             unfitted = ts / (singular[:, None] ** 2 + ts)
             misses = (_misses(*b, response, unfitted, ts) for b in track(blocks, "leaving out"))
-            return (self._always_missed + sum(misses, np.zeros(len(ts)))) / self.problem.n
+            return (always_missed + sum(misses, np.zeros(len(ts)))) / n
 
         return singular, errors
 

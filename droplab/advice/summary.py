@@ -182,7 +182,7 @@ def _batches(sgd: SGD, n: int) -> str:
         drawn = "distinct rows drawn afresh at each step"
     return (
         f'batches of {sgd.batch} {drawn} (a DataLoader differs: for that, pass sampling="epochs" '
-        "and drop_last=False to SGD)"
+        "and drop_last=False to SGD, and give a budget of steps)"
     )
 
 

@@ -61,8 +61,9 @@ def test_when_every_fold_is_like_the_table_the_errors_are_those_of_training(sgd)
 def test_a_long_run_has_the_errors_of_fully_trained_fits_to_the_other_groups(intercept):
     base, groups = dl.examples.correlated(40, 3, 0.5, observed=True), np.arange(40) % 4
     X, y = base.X + 2, base.y + 5
-    advice = dl.advise(dl.Problem(X, y, intercept=intercept, groups=groups), p=0.7, steps=10**18)
-    for p, found in [(0.7, advice.budget_error), (1, advice.undropped_budget_error)]:
+    problem = dl.Problem(X, y, intercept=intercept, groups=groups)
+    for p in (0.7, 1):
+        found = dl.advise(problem, p=p, steps=10**12).budget_error
         assert found == pytest.approx(retrained(X, y, p, intercept=intercept, groups=groups), 1e-4)
 
 
