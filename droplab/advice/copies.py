@@ -22,8 +22,9 @@ def copies(problem: Problem) -> Integers:
     sets, apart, reach = np.empty(problem.n, int), np.arange(problem.n), _NEAR * y.std()
     firsts = apart[:0]  # the row around which each set is gathered
     for row in range(problem.n):
-        alike = np.flatnonzero(np.abs(y[firsts] - y[row]) <= reach)
-        twins = alike[(X[firsts[alike]] - X[row]) ** 2 @ weights < _NEAR**2]
+        twins = np.flatnonzero(np.abs(y[firsts] - y[row]) <= reach)
+        for part in (slice(16), slice(None)):  # a few columns rule out most rows, and quickly
+            twins = twins[(X[firsts[twins], part] - X[row, part]) ** 2 @ weights[part] < _NEAR**2]
         if twins.size:
             sets[row] = twins[0]
             continue
