@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib.text import Text
-from uploads import NAMES, TABLE, csv, run, undrawn
+from uploads import LINE, NAMES, TABLE, csv, run, undrawn
 
 import droplab as dl
 from droplab import widgets
@@ -196,6 +196,23 @@ def test_the_picture_and_the_advice_name_the_table():
     (text,) = (text for text in explorer.figure.findobj(Text) if text.get_text() == title)
     assert not text.get_parse_math()
     assert "$my$ table.csv" in explorer.sentence and "too few" in explorer.sentence
+
+
+def test_where_dropout_does_not_help_the_picture_and_the_sentence_say_so_first():
+    def check(stars):
+        opening = " ".join(explorer.sentence.split(". ")[:2])
+        assert ("use dropout rate 0" in opening) == (1 in stars)
+        assert ("use rate 0" in explorer.figure.get_suptitle().splitlines()[0]) == (1 in stars)
+        lines = (line for ax in explorer.figure.axes for line in ax.lines)
+        assert [line.get_xdata()[0] for line in lines if line.get_label() == "advised"] == stars
+
+    explorer = widgets.your_data(dl.Problem.from_table(TABLE, "y"), momentum=0.0, steps=3)
+    assert explorer.dataset.p < 1
+    check([1])
+    explorer.set(batch=None, steps=None)
+    check([explorer.dataset.p.item()] * 2)
+    explorer.load("exact.csv", csv(LINE.assign(y=LINE.a - LINE.b)))
+    check([1, 1])
 
 
 def test_long_names_are_drawn_whole_and_inside_the_figure():

@@ -147,6 +147,13 @@ def test_copies_can_be_kept_apart_even_after_rows_were_dropped(explorer):
     assert explorer.dataset.loo_error < together and "groups=" not in explorer.sentence
 
 
+def test_the_advice_for_a_data_loader_is_reached_as_told(explorer):
+    explorer.set(batch=8, steps=None)
+    assert "a budget" in explorer.sentence and 'sampling="epochs"' in explorer.sentence
+    explorer.controls["steps"].value, explorer.controls["drop_last"].label = 100, "kept"
+    assert "once an epoch, with the short last batch" in explorer.sentence
+
+
 def test_labels_of_groups_stay_text(explorer):
     explorer.load("mine.csv", with_cells(plot=rated("1.1", "1.10", "7", "007", "2")))
     explorer.controls["groups"].choose("plot")

@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_diabetes
 from uploads import LINE, TABLE, csv, run, undrawn
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:::keras")
 FITTINGS = [("centre", True), ("centre", False), ("bias", True), ("bias", False)]
 #: Columns far from centred and of unlike sizes, as a bias has to cope with.
 RAW = TABLE * [1, 3, 0.5, 1] + [1, -2, 1, 10]
+#: Chapter 9's pilot study, on which dropout helps.
+PILOT = load_diabetes(as_frame=True).frame[:40].rename(columns={"target": "y"})
 RUNS = 20
 
 
@@ -69,17 +72,33 @@ def test_the_scripts_deal_the_batches_that_were_advised_on(explorer, framework, 
     "settings",
     [
         {"batch": None, "momentum": 0.0},
-        {"batch": 8, "momentum": 0, "scheme": "shared"},
-        {"batch": 8, "drop_last": False, "intercept": "bias", "standardize": False},
+        {"batch": None, "momentum": 0, "scheme": "shared"},
+        {"batch": 16, "momentum": 0.5, "drop_last": False, "intercept": "bias"},
     ],
 )
 def test_the_scripts_reach_the_promised_excess_error(monkeypatch, framework, settings):
-    explorer = undrawn(monkeypatch, RAW, steps=30, **settings)
+    explorer = undrawn(monkeypatch, PILOT, steps=40, **settings)
     data, code = explorer.dataset, explorer.snippets[framework]
+    assert data.dropout_helps and "no gain" not in code
     weights = np.array([run(code)["weights"] for _ in range(RUNS)])
     errors = (((weights - data.weights.values) @ explorer.problem.X.T) ** 2).mean(axis=1)
     doubt = np.hypot(errors.std() / np.sqrt(RUNS), data.excess_error_se)
     assert abs(errors.mean() - data.excess_error) < 4 * doubt
+
+
+@pytest.mark.parametrize("momentum", [0.0, 0.3])
+def test_where_stopping_early_does_better_the_scripts_drop_nothing(
+    monkeypatch, framework, momentum
+):
+    explorer = undrawn(monkeypatch, RAW, batch=None, momentum=momentum, steps=3)
+    data, X, y = explorer.dataset, explorer.problem.X, explorer.problem.y
+    assert data.rate > 0 and not data.dropout_helps
+    assert all("rate 0." in code.splitlines()[0] for code in explorer.snippets.values())
+    weights = velocity = np.zeros(3)
+    for _ in range(3):
+        velocity = momentum * velocity + 2 * X.T @ (X @ weights - y) / len(y)
+        weights = weights - data.lr.item() * velocity
+    np.testing.assert_allclose(run(explorer.snippets[framework])["weights"], weights, rtol=1e-4)
 
 
 def test_advice_of_zero_steps_predicts_the_mean(monkeypatch, framework):

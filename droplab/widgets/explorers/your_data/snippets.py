@@ -7,7 +7,7 @@ from droplab.widgets.explorers.your_data.table_choice import TableChoice
 from droplab.widgets.machinery import script
 
 LIBRARIES = ("PyTorch", "Keras", "scikit-learn")
-_NO_HELP = "# Dropout shows no gain here: train with rate 0.\n"
+_NO_HELP = "# Dropout shows no gain here: train with dropout rate 0.\n"
 
 
 def snippets(table: TableChoice, advice: xr.Dataset, sgd: dl.SGD) -> dict[str, str]:
