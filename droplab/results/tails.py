@@ -90,7 +90,7 @@ def _cell(run: LongRun, ensemble: Ensemble, bar: Progress) -> tuple[float, ...]:
     stretch, modes = 20 * int(np.clip(memory / 8, 1, 16)), run.dynamics.quadratic.basis
     population = Population(ensemble, modes[:, : run.rank], run.curvatures, stretch, bar)
     exponent = population.exponent()
-    exponent = exponent._replace(value=min(exponent.value, second))
+    exponent = exponent._replace(value=min(exponent.value, second, 0 if stable else np.inf))
     if run.never_expands(alpha):
         return *exponent, np.inf, 0
     if not stable and exponent.value + SURE * exponent.error >= -ROUNDING:

@@ -68,10 +68,11 @@ class Population:
             if not np.isfinite(records[-1]):
                 return Estimate(-np.inf if records[-1] < 0 else np.inf)
         means = np.reshape(records, (-1, self.stretch))[BURN_IN:].mean(axis=1)
-        # A start that is still fading pulls the first stretches down, which is no sign of doubt.
+        # As the start fades the stretches rise to their level, which is no noise: only falls are.
         spread = min(means.std(ddof=1), means.max() - means.mean())
+        variance = np.mean(np.diff(means).clip(max=0) ** 2)
         # The population's size is unbiased, so its logarithm falls short by half its variance.
-        short = order * self.stretch * spread**2 / 2
+        short = order * self.stretch * variance / 2
         return Estimate(means.mean() + short, np.hypot(spread / STRETCHES**0.5, short))
 
     def _walk(self, start: int, order: float) -> Iterator[tuple[Array, Array]]:

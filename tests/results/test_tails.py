@@ -105,6 +105,12 @@ def test_a_small_step_with_momentum_and_batches_has_no_tail():
     assert cell(dl.examples.diabetes(), 0.8, 1e-8, **how)[1] == np.inf
 
 
+def test_a_stiff_mode_that_fades_late_is_no_tail():
+    problem, sgd = dl.Problem(PAIR.X * [1, 100], PAIR.y), dl.SGD(momentum=0.8)
+    alphas = dl.stability(problem, 0.8, optimizer=sgd).alpha_critical.item() * np.array([0.1, 0.2])
+    assert np.isposinf(dl.tails(problem, 0.8, alphas, optimizer=sgd).tail_index).all()
+
+
 def test_independent_copies_of_a_design_have_its_exponent():
     copies = dl.Problem(np.kron(np.eye(20), PAIR.X), np.ones(40))
     lyapunov, index = cell(copies, 0.5, 2.1)
