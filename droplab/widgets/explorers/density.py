@@ -25,8 +25,8 @@ def density(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     """Where settled runs spend their time, under the exact ellipse, and how their tail falls.
 
     Controls: `p`, `alpha`, the toy's `correlation`, the features `x` and `y`, and `seeds`, a choice
-    of two numbers of runs. With a problem of your own, a step size above 2/‖XᵀX‖ calls
-    :func:`droplab.tails`, which takes a second or two. From a model, one response is drawn.
+    of two numbers of runs. With a problem of your own, the index is from
+    :func:`droplab.tails`, which can take seconds. From a model, one response is drawn.
 
     >>> round(density(alpha=1.5).dataset.tail_index.item(), 1)
     2.4
@@ -63,8 +63,6 @@ def one_response(problem: dl.Problem) -> dl.Problem:
 
 
 def sampled_index(problem: dl.Problem, p: float, alpha: float) -> float:
-    if alpha * np.linalg.eigvalsh(problem.gram)[-1] < 2:  # no step expands
-        return np.inf
     return dl.tails(problem, p, alpha).tail_index.item()
 
 
