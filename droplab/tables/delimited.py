@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from droplab.plumbing.progress import track
@@ -18,7 +19,7 @@ SEPARATORS = "\t;|, "  # the less likely one is to be part of a cell, the earlie
 BLANK = SEPARATORS + '"\n'
 GLUED = re.compile(r"\S*[,;|]\S*")  # what is left of other fields by a split on blanks
 TOP = 250  # lines, comments apart: enough for a header on line 200 and some data below it
-BLOCK = 2**22  # characters for pandas at a time
+BLOCK = 2**24  # characters for pandas at a time
 
 
 def top_lines(text: IO[str], first: int) -> list[str]:
@@ -36,7 +37,7 @@ def choose_separator(top: list[str]) -> str:
         rows, headed = first_table(top_rows(top, 1, sep))
         if not rows or len(rows[0].cells) == 1:
             return -1, sep == ","
-        glued = [any(map(GLUED.fullmatch, filter(is_word, row.cells))) for row in rows]
+        glued = (any(map(GLUED.fullmatch, filter(is_word, row.cells))) for row in rows)
         if sep == " " and 2 * sum(glued) > len(rows):
             return 0, 0
         numbers = (cell for row in rows for cell in row.cells[:50] if is_number(cell))
@@ -72,11 +73,11 @@ def parse(
     record.written = {names[j]: (mark, "", how) for j in sure if shown[j]}
     gaps, blocks, fields = list(gap_words(record, NO_NUMBER)), [], []
     for numbers, block, counts in track(_blocks(text, layout.start, sep), "reading rows"):
-        positions = range(max(counts))
+        positions = range(np.max(counts))
         cells = pd.read_csv(
             io.BytesIO(block.encode()),
             sep=sep,
-            skipinitialspace=True,
+            skipinitialspace=" " in block,  # which is slower
             decimal=mark,
             names=positions,
             dtype={j: object for j in positions if j not in sure},
@@ -98,19 +99,21 @@ def _from_line(text: IO[str], line: int) -> IO[str]:
     return text
 
 
-def _blocks(text: IO[str], first: int, sep: str) -> Iterator[tuple[Sequence, str, Sequence]]:
+def _blocks(text: IO[str], first: int, sep: str) -> Iterator[tuple[Any, str, Any]]:
     """Rows that are not empty, many at a time: their lines, their text, their numbers of fields."""
-    text = _from_line(text, first)
-    while lines := text.readlines(BLOCK):
-        while (block := "".join(lines)).count('"') % 2 and (more := text.readlines(BLOCK)):
-            lines += more  # a quoted field may span lines
-        padded = {line[0] for line in lines} & {*BLANK}
+    text, others = _from_line(text, first), bytes({*range(256)} - {ord(sep), ord("\n")})
+    while block := text.read(BLOCK) + text.readline():
+        while '"' in block and block.count('"') % 2 and (more := text.read(BLOCK)):
+            block += more + text.readline()  # a quoted field may span lines
+        skeleton = block.encode().translate(None, others) + b"\n" * (block[-1] != "\n")
+        counts = np.diff(np.flatnonzero(np.frombuffer(skeleton, "u1") == ord("\n")), prepend=-1)
+        padded = block[0] in BLANK or re.search(f"\n[{BLANK}]", block)
         if not (padded or sep == " " or '"' in block or "'" in block):  # each line is a row
-            yield range(first, first + len(lines)), block, [line.count(sep) + 1 for line in lines]
-        elif rows := list(_split(lines, first, sep, strict=True)):
+            yield first + np.arange(len(counts)), block, counts
+        elif rows := list(_split(list(io.StringIO(block)), first, sep, strict=True)):
             numbers, texts, cells = zip(*rows, strict=True)
             yield numbers, "".join(texts), list(map(len, cells))
-        first += len(lines)
+        first += len(counts)
 
 
 def _split(lines: list[str], first: int, sep: str, strict: bool) -> Iterator[tuple[int, str, list]]:

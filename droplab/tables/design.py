@@ -29,8 +29,8 @@ def design_of(table: pd.DataFrame, record: Record) -> tuple[Array, tuple[str, ..
             against = f"{listed(levels)}, against {str(first)!r}"
             record.asides.append(f"Recoded {name!r} as indicators of {against}.")
         else:
-            some = np.r_[column.min(), column.max(), column.iloc[:: len(column) // 50 + 1]]
-            record.seen[name] = np.unique(some).tolist()
+            x = column.to_numpy()
+            record.seen[name] = np.unique([x.min(), x.max(), *x[:: len(x) // 50 + 1]]).tolist()
             parts += [] if name == record.target else [(name, column, None)]
     n, d = len(table), len(parts)
     require_memory(16 * n * d, f"A design of {n:,} × {d:,}", "Choose fewer features.")

@@ -89,7 +89,9 @@ def _has_numbers(grid: pd.DataFrame, layout: Layout) -> np.ndarray:
 def _require_even(table: pd.DataFrame, fields: pd.Series, names: list[str]) -> None:
     """Only empty, unnamed fields may be added or missing at the end of a line."""
     needed = max(j + 1 for j, name in enumerate(names) if name or j == 0)
-    uneven = (fields.loc[table.index] < needed) | table.iloc[:, len(names) :].notna().any(axis=1)
+    uneven = table.iloc[:, len(names) :].notna().any(axis=1) | (
+        fields.reindex(table.index) < needed
+    )
     if uneven.any():
         first, *others = _rows(table[uneven].head(2))
         more = f" The next such row is on line {others[0].line}." if others else ""

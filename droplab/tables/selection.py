@@ -93,7 +93,7 @@ def _survey(
     verdicts = {name: why_unusable(columns[name], record, name in named) for name in others}
     answered = columns[record.target].notna().to_numpy()
     for name in [name for name in others if not verdicts[name] and name not in named]:
-        if 2 * columns[name].isna().to_numpy()[answered].sum() > answered.sum():
+        if 2 * (columns[name].isna().to_numpy() & answered).sum() > answered.sum():
             verdicts[name] = MOSTLY_EMPTY
     used = [name for name in (others if chosen is None else chosen) if not verdicts[name]]
     table = pd.DataFrame(columns, copy=False)
