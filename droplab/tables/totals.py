@@ -23,8 +23,8 @@ def summaries(frame: pd.DataFrame) -> tuple[Rows, Rows, Rows]:
     """The positions of proved summaries, of rows left in doubt, and of all that mention a total."""
     columns, mentions, own = [column for _, column in frame.items()], {}, {}
     for column in (c for c in (frame.index.to_series(), *columns) if c.dtype.kind == "O"):
-        words = [w for w in column.unique() if is_label(str(w))]
-        labels = column.reset_index(drop=True)[column.isin(words).to_numpy()].map(str)
+        text = column.reset_index(drop=True).astype(str)
+        labels = text[text.isin([word for word in text.unique() if is_label(str(word))])]
         mentions |= {row: match for row, label in labels.items() if (match := TOTAL.search(label))}
         own |= labels.drop_duplicates(keep=False).to_dict()  # no other row is called that
     numbers = [x.to_numpy(float) for x in columns if x.dtype.kind in "iuf"]

@@ -64,7 +64,7 @@ def expected(rows, **options):
 @pytest.mark.parametrize("rows", [slice(None), [0], [13], [20, 3, 3]], ids=str)
 def test_rows_pass_as_they_stand(intercept, rows):
     problem = dl.Problem.from_table(TABLE, "y", decimal=",", intercept=intercept)
-    later = TABLE.iloc[rows, ::-1].assign(remark=None)
+    later = TABLE.iloc[rows, ::-1].assign(remark=None, tags=lambda t: [[]] * len(t))
     before = later.copy()
     assert miss(problem, later, later.y) == expected(rows, intercept=intercept)
     pd.testing.assert_frame_equal(later, before)

@@ -108,7 +108,7 @@ def _problem(name: str, problem: dl.Problem) -> str:
     if (problem.x_scale != 1).any():
         lines.append(f"table = design.join(pd.Series(response, name={problem.target!r}))")
         choices = f"{problem.target!r}, features=list(design), intercept={intercept!r}, na=[]"
-        making = f"dl.Problem.from_table(table, {choices})"
+        making = f"dl.Problem.from_table(table, {choices}, totals='keep')"
     return "\n".join([*lines, f"{name} = {making}"])
 
 
