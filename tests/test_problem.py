@@ -169,11 +169,12 @@ def test_bad_groups_are_explained(arguments, message):
     [("float16", 2**-10), ("float32", 2**-23), ("Float32", 2**-23), ("int8", 2**-52)],
 )
 def test_precision_is_that_of_the_columns_as_they_came(dtype, eps, intercept):
-    design = TABLE[["a", "b"]].astype({"b": dtype})
-    expected = [8 * 2**-52, 70 * eps] + ([0] if intercept == "bias" else [])
+    design = TABLE[["a", "b"]].eval("b = b + 0.5").astype({"b": dtype})  # whole numbers are exact
+    error = float(design.b.max()) * eps
+    expected = [8 * 2**-52, error] + ([0] if intercept == "bias" else [])
     assert dl.Problem(design, RESPONSE, intercept=intercept).precision.tolist() == expected
-    assert dl.Problem(design.b, RESPONSE).precision.tolist() == [70 * eps]
-    assert dl.Problem(np.asarray(design.b), RESPONSE).precision.tolist() == [70 * eps]
+    assert dl.Problem(design.b, RESPONSE).precision.tolist() == [error]
+    assert dl.Problem(np.asarray(design.b), RESPONSE).precision.tolist() == [error]
 
 
 def test_a_column_is_constant_at_its_own_precision():

@@ -21,7 +21,8 @@ Rows = list[int]
 @np.errstate(all="ignore")
 def summaries(frame: pd.DataFrame) -> tuple[Rows, Rows, Rows]:
     """The positions of proved summaries, of rows left in doubt, and of all that mention a total."""
-    columns, mentions, own = [column for _, column in frame.items()], {}, {}
+    columns = [column for _, column in frame.items()]
+    mentions, own = dict[int, re.Match](), dict[int, str]()
     for column in (c for c in (frame.index.to_series(), *columns) if c.dtype.kind == "O"):
         text = column.reset_index(drop=True).astype(str)
         labels = text[text.isin([word for word in text.unique() if is_label(str(word))])]
