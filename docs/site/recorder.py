@@ -10,6 +10,7 @@ from droplab.widgets import Explorer
 from droplab.widgets.machinery.controls import Setting, Settings, brief, values_of
 
 SPREAD = 10  # stops along a slider, besides those that the opening, a preset or a step needs
+LANDMARKS = (0, 0.5)  # no correlation, and the customary keep probability
 WIDTH = 1280  # pixels: twice the width at which a phone shows the picture
 Action = str | Settings  #: a button's name, or a control with the value to leave it at
 
@@ -113,7 +114,8 @@ def choose_stops(name: str, control: w.ValueWidget, named: list[Setting]) -> lis
     shares = np.linspace(0, 1, SPREAD) ** (1.5 if name == "step" else 1)  # early steps do most
     spread = [values[round(share * (len(values) - 1))] for share in shares]
     beside = values[max(control.index - 1, 0) : control.index + 2]
-    return sorted({*spread, *beside, *named})
+    landmarks = [value for value in values if value in LANDMARKS]
+    return sorted({*spread, *beside, *landmarks, *named})
 
 
 def is_menu(control: w.ValueWidget) -> bool:

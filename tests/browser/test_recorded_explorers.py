@@ -26,7 +26,11 @@ SEEN = """async box => {
         picture: box.querySelector("img").src,
     };
 }"""
-MOVE = """(control, stop) => {
+PRESS = """(box, name) => {
+    [...box.querySelectorAll("button")].find(button => button.textContent === name).click();
+}"""
+MOVE = """(box, [name, stop]) => {
+    const control = box.querySelector(`[name=${name}]`);
     control.value = stop;
     control.dispatchEvent(new Event("input", {bubbles: true}));
 }"""
@@ -36,13 +40,13 @@ class Reader:
     """Uses one explorer, and at each look checks that controls, sentence and picture agree."""
 
     def __init__(self, box):
-        self.box = box
+        self.box, self.element = box, box.element_handle()
         self.recording = json.loads(box.locator("script").text_content())
         self.controls = {control["name"]: control for control in self.recording["controls"]}
         self.press("Reset")
 
     def look(self):
-        seen = self.box.evaluate(SEEN)
+        seen = self.element.evaluate(SEEN)
         if seen["picture"].endswith(".webp"):
             frame = self.recording["frames"][int(Path(seen["picture"]).stem)]
             assert frame == {"stops": seen["stops"], "sentence": seen["sentence"]}
@@ -53,12 +57,12 @@ class Reader:
         return self.settings
 
     def press(self, name):
-        self.box.get_by_role("button", name=name, exact=True).dispatch_event("click")
+        self.element.evaluate(PRESS, name)
         return self.look()
 
     def move(self, name, value):
         stop = self.controls[name]["values"].index(value)
-        self.box.locator(f"[name={name}]").evaluate(MOVE, stop)
+        self.element.evaluate(MOVE, [name, stop])
         return self.look()
 
     def drag(self, name, value):
@@ -70,69 +74,62 @@ class Reader:
             assert self.move(name, values[stop]) == before | {name: values[stop]}
 
 
-@pytest.fixture
-def open_chapter(browser):
-    pages, faults = [], []
-
-    def open_chapter(chapter, **options):
-        page = browser.new_page(**PHONE | options)
-        pages.append(page)
+@pytest.fixture(scope="module")
+def phone(browser):
+    """One tab for all the tests. It sets no formulas, which is slow and not the subject here."""
+    faults = []
+    with browser.new_page(**PHONE) as page:
         page.set_default_timeout(120_000)
-        page.route("**/tex-svg-full.js", lambda route: route.abort())  # slow, and not the subject
         page.on("pageerror", lambda error: faults.append(error))
-        page.goto((SITE / f"notebooks/{chapter}.html").as_uri())
-        return page
-
-    yield open_chapter
-    for page in pages:
-        page.close()
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("Network.enable")
+        devtools.send("Network.setBlockedURLs", {"urls": ["*tex-svg-full.js*"]})
+        yield page
     assert faults == []
 
 
-def explorer(page, name):
-    """The last on the page that `widgets.<name>` made."""
-    return page.locator(".cell", has_text=f"widgets.{name}(").locator(".explorer").last
+def visit(page, chapter):
+    page.goto((SITE / f"notebooks/{chapter}.html").as_uri())
+    return page
 
 
-def fetched(page):
-    asked = []
-    page.on("request", lambda request: request.url.endswith(".webp") and asked.append(request.url))
-    return asked
+def explorers(page, name):
+    return page.locator(".cell:has(.explorer)", has_text=f"widgets.{name}(").locator(".explorer")
+
+
+def press_every_preset(reader):
+    opening = reader.settings
+    assert reader.recording["presets"]
+    for name, preset in reader.recording["presets"].items():
+        pressed = reader.press(name)
+        stops = [reader.controls[key]["values"].index(pressed[key]) for key in pressed]
+        assert stops == preset["stops"]
+        if "step" in pressed:
+            early = reader.controls["step"]["values"][1]
+            assert reader.move("step", early) == pressed | {"step": early}
+        assert reader.press("Reset") == opening
+
+
+def carry_out(reader, steps):
+    for action in (action for step in steps for action in step):
+        if isinstance(action, str):
+            reader.press(action)
+            assert reader.box.locator(".followed").count() == 0
+        else:
+            reader.drag(*next(iter(action.items())))
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
-def test_every_explorer_but_the_upload_moves_to_every_preset(open_chapter, chapter):
-    page = open_chapter(chapter)
-    stills = page.locator(".explorer:not(:has(button))")
-    assert stills.count() == (1 if chapter == "09-your-own-data" else 0)
-    for box in page.locator(".explorer").all():
-        expect(box.get_by_role("link", name="run this chapter")).to_be_visible()
-    for box in page.locator(".explorer:has(button)").all():
-        reader = Reader(box)
-        opening = reader.settings
-        assert reader.recording["presets"]
-        for name, preset in reader.recording["presets"].items():
-            pressed = reader.press(name)
-            stops = [reader.controls[key]["values"].index(pressed[key]) for key in pressed]
-            assert stops == preset["stops"]
-            if "step" in pressed:
-                early = reader.controls["step"]["values"][1]
-                assert reader.move("step", early) == pressed | {"step": early}
-            assert reader.press("Reset") == opening
-
-
-@pytest.mark.parametrize("chapter", STEPS)
-def test_a_reader_can_carry_out_every_numbered_step(open_chapter, chapter):
-    page = open_chapter(chapter)
-    for name, steps in STEPS[chapter].items():
-        cells = page.locator(".cell", has_text=f"widgets.{name}(")
-        reader = Reader(cells.locator(".explorer").first)
-        for action in (action for step in steps for action in step):
-            if isinstance(action, str):
-                reader.press(action)
-                assert reader.box.locator(".followed").count() == 0
-            else:
-                reader.drag(*next(iter(action.items())))
+def test_a_reader_can_press_every_preset_and_carry_out_every_step(phone, chapter):
+    visit(phone, chapter)
+    uploads = 1 if chapter == "09-your-own-data" else 0
+    assert phone.locator(".explorer:not(:has(button))").count() == uploads
+    for box in phone.locator(".explorer").all():
+        expect(box.locator(".explorer-note:visible a")).to_contain_text("run this chapter")
+    for box in phone.locator(".explorer:has(button)").all():
+        press_every_preset(Reader(box))
+    for name, steps in STEPS.get(chapter, {}).items():
+        carry_out(Reader(explorers(phone, name).first), steps)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +140,8 @@ def test_a_reader_can_carry_out_every_numbered_step(open_chapter, chapter):
         ("10-minibatches-and-momentum", "minibatches", lambda: None),
     ],
 )
-def test_its_sentences_are_the_live_explorers(open_chapter, chapter, name, problem):
-    reader = Reader(explorer(open_chapter(chapter), name))
+def test_its_sentences_are_the_live_explorers(phone, chapter, name, problem):
+    reader = Reader(explorers(visit(phone, chapter), name).last)
     live = getattr(widgets, name)(problem(), **reader.settings)
     assert reader.sentence == live.sentence
     for preset in live.presets:
@@ -155,19 +152,21 @@ def test_its_sentences_are_the_live_explorers(open_chapter, chapter, name, probl
         assert reader.sentence == live.sentence
 
 
-def test_a_preset_keeps_the_choice_in_a_menu(open_chapter):
-    reader = Reader(explorer(open_chapter("06-how-large-a-step"), "bounds"))
+def test_a_preset_keeps_the_choice_in_a_menu(phone):
+    reader = Reader(explorers(visit(phone, "06-how-large-a-step"), "bounds"))
     reader.press("Past the theorem")
     reader.move("result", "second_moment")
     assert reader.press("Too large a step")["result"] == "second_moment"
 
 
-def test_a_key_moves_a_slider_and_the_controls_that_must_follow_say_so(open_chapter):
-    reader = Reader(explorer(open_chapter("00-start-here"), "cloud"))
+def test_a_key_moves_a_slider_and_the_controls_that_must_follow_say_so(phone):
+    reader = Reader(explorers(visit(phone, "00-start-here"), "cloud"))
     opening = reader.settings
     reader.press("Large step")
     reader.box.get_by_role("slider", name="keep probability").press("Home")
     assert reader.look() == opening | {"p": reader.controls["p"]["values"][0]}
+    slider = reader.box.get_by_role("slider", name="keep probability")
+    expect(slider).to_have_attribute("aria-valuetext", str(reader.settings["p"]))
     expect(reader.box.locator(".followed")).to_contain_text("step size")
     remark = reader.box.get_by_role("status").last
     expect(remark).to_contain_text(f"step size α to {opening['alpha']}")
@@ -175,27 +174,31 @@ def test_a_key_moves_a_slider_and_the_controls_that_must_follow_say_so(open_chap
     expect(reader.box.locator(".explorer-remark")).to_be_empty()
 
 
-def test_play_runs_through_the_steps_and_keeps_the_preset(open_chapter):
-    reader = Reader(explorer(open_chapter("00-start-here"), "cloud"))
+def test_play_runs_through_the_steps_and_keeps_the_preset(phone):
+    reader = Reader(explorers(visit(phone, "00-start-here"), "cloud"))
     preset = reader.press("Large step")
-    playing = reader.press("Play")
-    assert playing["step"] < preset["step"] and playing["alpha"] == preset["alpha"]
+    assert reader.move("step", 0) == preset | {"step": 0}
+    reader.press("Play")
     reader.box.get_by_role("button", name="Play").wait_for()
     assert reader.look() == preset
 
 
-def test_frames_are_fetched_as_the_reader_comes_near_and_all_only_at_a_touch(open_chapter):
-    page = open_chapter("05-the-limit")
-    asked, box = fetched(page), explorer(page, "floor")
-    page.reload(wait_until="networkidle")
-    assert asked == []
-    box.scroll_into_view_if_needed()
-    expect(box.locator("img[src$='.webp']")).to_be_visible(timeout=60_000)
-    page.wait_for_timeout(1000)
-    assert 1 <= len(asked) <= 12
-    with page.expect_request(lambda _: len(asked) > 100):
-        box.get_by_role("button", name="Reset").tap()
-    assert len({Path(url).parent for url in asked}) == 1
+def test_frames_are_fetched_as_the_reader_comes_near_and_all_only_at_a_touch(browser):
+    asked = []
+    with browser.new_page(**PHONE) as page:
+        page.set_default_timeout(120_000)
+        page.on("request", lambda sent: sent.url.endswith(".webp") and asked.append(sent.url))
+        box = visit(page, "02-dropout-as-ridge").locator(".explorer").first
+        page.wait_for_load_state("networkidle")
+        assert asked == []
+        with page.expect_request(lambda _: len(asked) == 12):
+            box.scroll_into_view_if_needed()
+        page.wait_for_timeout(1000)
+        assert len(asked) == 12
+        frames = json.loads(box.locator("script").text_content())["frames"]
+        with page.expect_request(lambda _: len(asked) == len(frames)):
+            box.get_by_role("button", name="Reset").tap()
+    assert len(set(asked)) == len(frames) and len({Path(url).parent for url in asked}) == 1
 
 
 def test_no_first_view_can_cost_a_megabyte_more_and_the_site_stays_under_100():
@@ -205,19 +208,21 @@ def test_no_first_view_can_cost_a_megabyte_more_and_the_site_stays_under_100():
     assert sum(path.stat().st_size for path in SITE.rglob("*") if path.is_file()) < 100e6
 
 
-def test_a_picture_that_does_not_come_leaves_the_setting_as_it_was(open_chapter):
-    page = open_chapter("05-the-limit")
-    page.route("**/*.webp", lambda route: route.abort())
-    reader = Reader(explorer(page, "floor"))
-    opening = reader.settings
-    assert reader.move("p", 1.0) == opening
-    expect(reader.box.locator(".explorer-remark")).to_contain_text("could not be loaded")
-    page.unroute("**/*.webp")
-    assert reader.move("p", 1.0) == opening | {"p": 1.0}
+def test_a_picture_that_does_not_come_leaves_the_setting_as_it_was(browser):
+    with browser.new_page(**PHONE) as page:  # with nothing in its cache
+        page.set_default_timeout(120_000)
+        page.route("**/*.webp", lambda route: route.abort())
+        reader = Reader(explorers(visit(page, "00-start-here"), "cloud"))
+        opening = reader.settings
+        assert reader.move("p", 1.0) == opening
+        expect(reader.box.locator(".explorer-remark")).to_contain_text("could not be loaded")
+        page.unroute("**/*.webp")
+        assert reader.move("p", 1.0) == opening | {"p": 1.0}
 
 
-def test_without_javascript_the_still_remains(open_chapter):
-    box = explorer(open_chapter("05-the-limit", java_script_enabled=False), "floor")
-    expect(box.locator("img[src$='.png']")).to_be_visible()
-    expect(box.get_by_text("This is a still picture")).to_be_visible()
-    expect(box.get_by_text("These are recorded settings")).to_be_hidden()
+def test_without_javascript_the_still_remains(browser):
+    with browser.new_page(**PHONE, java_script_enabled=False) as page:
+        box = visit(page, "05-the-limit").locator(".explorer").first
+        expect(box.locator("img[src$='.png']")).to_be_visible()
+        expect(box.get_by_text("This is a still picture")).to_be_visible()
+        expect(box.get_by_text("These are recorded settings")).to_be_hidden()
