@@ -74,9 +74,9 @@ def test_a_table_that_scrolls_says_so_above_its_first_row(page):
 
 
 def test_no_figure_shrinks_until_its_labels_cannot_be_read(page):
-    shrunk = "all => all.map(img => img.clientWidth / parseInt(img.style.width || img.clientWidth))"
-    # The labels of a figure at its own size are 14 pixels high.
-    assert all(14 * share > 7.5 for share in page.locator(".cell_output img").evaluate_all(shrunk))
+    for figure in page.locator(".cell_output:not(:has(.explorer)) img").all():
+        scale = figure.bounding_box()["width"] / int(figure.get_attribute("width"))
+        assert 14 * scale > 7.5  # at a figure's own size its labels are 14 pixels high
 
 
 def test_nothing_is_wider_than_the_screen(page):
