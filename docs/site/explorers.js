@@ -104,7 +104,10 @@
       const near = ([{ isIntersecting }]) => (isIntersecting ? allow(GLANCE) : this.play(false));
       new IntersectionObserver(near, { rootMargin: "400px" }).observe(this.box);
       for (const touch of ["focusin", "input", "click"])
-        this.box.addEventListener(touch, () => allow(Infinity));
+        this.box.addEventListener(touch, () => {
+          document.body.classList.add("exploring");
+          allow(Infinity);
+        });
     }
 
     /** Of the frames whose stops pass the test, the one that differs least from the present. */
