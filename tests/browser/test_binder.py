@@ -102,7 +102,7 @@ def test_a_reader_runs_the_whole_book_within_binders_memory(browser, tmp_path, c
         expect(page.locator(".jp-OutputArea-output:visible")).to_have_text("undisturbed")
 
         lab.open_in(page, BOOK[0], kernel=False)
-        notice = page.locator(".droplab-minder:visible").first
+        notice = page.locator(".jp-Notebook:visible .droplab-minder").first
         expect(notice).to_contain_text("Restart Kernel and Run All Cells", timeout=60_000)
         expect(page.locator(".jp-Notebook:visible")).to_contain_text(TYPED)
         read(page, restart=True)
