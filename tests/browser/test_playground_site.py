@@ -44,5 +44,6 @@ def test_a_chapter_has_it_live_at_its_own_setting(phone, chapter):
     phone.goto(f"{SITE}/notebooks/{path.stem}.html")
     sentence = still.metadata["image/png"]["caption"]
     expect(phone.locator(".dp-sentence")).to_have_text(sentence, timeout=60_000)
-    phone.get_by_role("slider", name="keep probability").press("End")
+    playground = phone.get_by_role("group", name="Dropout playground")
+    playground.get_by_role("slider", name="keep probability").press("End")
     expect(phone).to_have_url(re.compile("#p=1&alpha="), timeout=60_000)
