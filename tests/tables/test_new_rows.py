@@ -45,7 +45,8 @@ TABLE = pd.DataFrame(
         "y": [f"{y / 1000:.3f}" for y in BY_HAND.y],
     }
 )
-PROBLEM = dl.Problem.from_table(TABLE, "y", decimal=",")
+with pytest.warns(UserWarning):
+    PROBLEM = dl.Problem.from_table(TABLE, "y", decimal=",")
 
 
 def miss(problem, X_new=None, y_new=None):
