@@ -52,9 +52,12 @@ def watched(server):
 
 def kernel_peak(page, server):
     name = page.evaluate(f"{lab.KERNEL}.id")
-    (kernel,) = (child for child in server.children() if name in " ".join(child.cmdline()))
-    status = Path(f"/proc/{kernel.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024 / MB
+    for child in server.children():
+        with suppress(psutil.NoSuchProcess):  # an idle kernel may be making way just now
+            if name in " ".join(child.cmdline()):
+                status = Path(f"/proc/{child.pid}/status").read_text()
+                return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024 / MB
+    pytest.fail("The kernel of the chapter in front has stopped.")
 
 
 def read(page, restart=False):
