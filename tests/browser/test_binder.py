@@ -52,12 +52,12 @@ def watched(server):
 
 def kernel_peak(page, server):
     name = page.evaluate(f"{lab.KERNEL}.id")
-    for child in server.children():
-        with suppress(psutil.NoSuchProcess):  # an idle kernel may be making way just now
-            if name in " ".join(child.cmdline()):
-                status = Path(f"/proc/{child.pid}/status").read_text()
-                return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024 / MB
-    pytest.fail("The kernel of the chapter in front has stopped.")
+    # Unlike server.children(), this copes with an idle kernel that is being stopped just now.
+    running = [each.info for each in psutil.process_iter(["pid", "ppid", "cmdline"], ad_value=())]
+    children = [each for each in running if each["ppid"] == server.pid]
+    (kernel,) = (child for child in children if name in " ".join(child["cmdline"]))
+    status = Path(f"/proc/{kernel['pid']}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024 / MB
 
 
 def read(page, restart=False):
