@@ -1,5 +1,9 @@
-"""The book's explorers. Each takes first values for its controls, and most take any problem."""
+"""The book's explorers, and `check`, which marks an exercise.
 
+An explorer takes first values for its controls, and most take any problem.
+"""
+
+from droplab.widgets.checker import check
 from droplab.widgets.explorers.averaging import averaging
 from droplab.widgets.explorers.bounds import bounds
 from droplab.widgets.explorers.cloud import cloud
@@ -26,6 +30,7 @@ __all__ = [
     "YourData",
     "averaging",
     "bounds",
+    "check",
     "cloud",
     "contest",
     "density",
