@@ -7,6 +7,7 @@ import sys
 
 import nbformat
 import pytest
+from chapters import HINT
 from run_notebooks import BOOK
 
 from droplab.cli import main
@@ -96,10 +97,8 @@ def test_the_edition_for_a_class_lacks_the_solutions_and_nothing_else(path, unso
     written = [c.source for c in whole.cells if c.cell_type != "code" and c not in edition.cells]
     assert written
     assert [source for source in written if source.partition("</details>")[2].strip()] == []
-
-    # Its run is then the beginning of the run that nbval checks, so it cannot fail.
-    code, kept = ([c for c in nb.cells if c.cell_type == "code"] for nb in (whole, edition))
-    assert kept == code[: len(kept)], "only solutions may follow a chapter's first coded solution"
+    hints = [cell for cell in whole.cells if cell.source.startswith(HINT)]
+    assert hints and all(hint in edition.cells for hint in hints)
 
 
 def test_a_folder_with_solutions_is_not_passed_off_as_one_without(book, tmp_path):

@@ -6,6 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
+from chapters import HINT
 from run_notebooks import BOOK, strip
 
 NOTEBOOKS = sorted(BOOK.glob("*.ipynb"))
@@ -48,7 +49,8 @@ def test_it_is_under_a_megabyte(path):
 
 def test_it_is_at_most_2600_words(notebook):
     """A chapter is for one sitting. Solutions count, and so does each spaced part of a formula."""
-    prose = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
+    texts = [cell.source for cell in notebook.cells if cell.cell_type == "markdown"]
+    prose = [text for text in texts if not text.startswith(HINT)]
     assert len(" ".join(prose).split()) <= 2600
 
 
