@@ -11,6 +11,7 @@ from matplotlib.layout_engine import LayoutEngine
 from matplotlib.transforms import Bbox, offset_copy
 
 from droplab.plots.edges import flag
+from droplab.plots.legends import Entry, entries
 from droplab.plots.style import Panel, figure
 from droplab.plots.values import Values
 from droplab.plumbing.arguments import Array
@@ -45,7 +46,7 @@ class Plot(Generic[V]):
         self.figure.set_layout_engine("none")
         self._frame = set(self._artists())
         self._shown: list[tuple] = []
-        self._named: list[list[str]] = []
+        self._listed: list[list[Entry]] = []
         self._room = np.zeros(0)
         self.update(data)
 
@@ -110,19 +111,19 @@ class Plot(Generic[V]):
             named.add((mark.axes, mark.get_label()))
         return self._marks()
 
-    def _names(self) -> list[list[str]]:
-        return [ax.get_legend_handles_labels()[1] for ax in self.axes]
+    def _entries(self) -> list[list[Entry]]:
+        return [entries(ax) for ax in self.axes]
 
     def _state(self) -> list[tuple]:
         """All that `draw` can change in the frame."""
-        panels = zip(self.axes, self._names(), strict=True)
-        return [(ax.get_title("left"), ax.axis(), names) for ax, names in panels]
+        panels = zip(self.axes, self._entries(), strict=True)
+        return [(ax.get_title("left"), ax.axis(), listed) for ax, listed in panels]
 
     def _reframe(self, v: V, marks: list[Artist]) -> list[Artist]:
         """Draw the frame again. The layout is slow, so it waits until the words outgrow it."""
-        if self._names() != self._named:
+        if self._entries() != self._listed:
             self.legend()
-            self._named = self._names()
+            self._listed = self._entries()
         if self._shown:
             self._draw_without(marks)
         for _ in range(2):  # a layout can change the ticks, whose labels may then need another

@@ -74,6 +74,30 @@ def test_what_does_not_exist_leaves_the_legend_and_comes_back():
     assert plot.jpeg() == first
 
 
+SYMBOLS = {
+    "a dashed line": lambda ax: m.level(ax, 1, "target", "it", ls="--"),
+    "a thick line": lambda ax: m.level(ax, 1, "target", "it", lw=4),
+    "another colour": lambda ax: m.level(ax, 1, "ridge", "it"),
+    "a point": lambda ax: m.point(ax, 2, 1, "target", "it"),
+    "an area": lambda ax: m.band(ax, [0, 4], 1, 2, "target", "it"),
+    "threads": lambda ax: m.threads(ax, [0, 4], [[1], [2]], "target", "it"),
+}
+
+
+@pytest.mark.parametrize("other", SYMBOLS.values(), ids=SYMBOLS)
+def test_a_legend_follows_a_symbol_that_changes_under_the_same_name(other):
+    class Changing(Fixed):
+        def draw(self, v, ax):
+            if v.height > 1:
+                other(ax)
+            else:
+                m.level(ax, 1, "target", "it")
+
+    plot = Changing(level_at(1.0))
+    plot.update(level_at(2.0))
+    assert plot.jpeg() == Changing(level_at(2.0)).jpeg()
+
+
 def test_the_frame_is_drawn_again_only_when_the_subject_is_lost(monkeypatch):
     plot, drawn = Following(level_at(1.0)), []
     monkeypatch.setattr(plot.figure.canvas, "draw", lambda: drawn.append(1))

@@ -4,8 +4,9 @@ from itertools import combinations
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
-from matplotlib.patches import Polygon
+from matplotlib.patches import Patch, Polygon
 from matplotlib.transforms import Bbox
 
 
@@ -86,12 +87,28 @@ def unseen(figure):
         listed = [text.get_text() for text in ax.legend_.get_texts()] if ax.legend_ else []
         if listed != names:
             yield f"the legend lists {listed} for the marks {names}"
+        elif listed:
+            yield from stale_symbols(ax.legend_.legend_handles, marks)
         for mark, name in zip(marks, names, strict=True):
             is_plain = isinstance(mark, Line2D | LineCollection | Polygon)
             if not is_plain or sum(map(len, pixels_of(ax, mark))) == 0:  # a key to the colours
                 continue
             if is_seen(ax, mark) == (name in flagged(ax)):
                 yield f"{name!r} is {'flagged in vain' if is_seen(ax, mark) else 'out of view'}"
+
+
+def stale_symbols(symbols, marks):
+    for symbol, mark in zip(symbols, marks, strict=True):
+        if look_of(symbol) != look_of(mark):
+            yield f"the legend shows {mark.get_label()!r} as {look_of(symbol)}, not {look_of(mark)}"
+
+
+def look_of(artist):
+    if isinstance(artist, Patch):
+        return "an area", artist.get_facecolor()
+    if isinstance(artist, LineCollection):
+        return "None", "-", to_hex(artist.get_color()[0])
+    return artist.get_marker(), artist.get_linestyle(), to_hex(artist.get_color())
 
 
 def flagged(ax):
