@@ -47,6 +47,23 @@ def test_reset_stops_the_play_at_its_own_step(page):
     expect(step).to_have_text(first)
 
 
+def test_a_step_typed_slowly_during_play_is_where_it_stops(page):
+    box = page.locator(".droplab-explorer").first
+    step = box.locator(".widget-readout").last
+    first = step.inner_text()
+    box.get_by_role("button", name="Play or pause").click()
+    expect(step).not_to_have_text(first, **PATIENTLY)
+    step.press("ControlOrMeta+a")
+    for key in "13":
+        page.wait_for_timeout(400)  # for the play to move on between the keys
+        step.press(key)
+    step.press("Enter")
+    expect(box.locator(".fa-pause")).to_have_count(0, **PATIENTLY)
+    lab.settle(page)
+    expect(box).to_contain_text("at step 13.", timeout=20_000)
+    expect(step).to_have_text("13")
+
+
 def test_in_a_fast_drag_the_last_position_wins_and_stale_ones_are_skipped(page):
     box = page.locator(".droplab-explorer").first
     box.evaluate("""box => {

@@ -5,6 +5,7 @@ import gc
 import re
 
 import numpy as np
+import pictures
 import pytest
 from ipywidgets import Button
 from matplotlib.artist import Artist
@@ -143,6 +144,23 @@ def test_a_shortcut_stops_the_play_though_a_tick_is_on_its_way(explorer, label):
     press(explorer, label)
     clock.value += 1
     assert not clock.playing and explorer.dataset.now == first
+
+
+def test_a_step_typed_during_play_stays_and_so_does_a_refusal(explorer):
+    clock = explorer.shortcuts.children[0]
+    for typed in ("17", "seventeen"):
+        clock.playing = True
+        explorer.minder._handle_custom_msg({"control": "step", "typed": typed}, [])
+        clock.value += 1
+        assert not clock.playing and explorer.dataset.now == 17
+    assert "cannot be “seventeen”" in explorer.caption.value
+
+
+def test_the_legend_of_averaging_follows_runs_that_spread_too_far_to_draw():
+    explorer = widgets.averaging(alpha=1.8, step=20)
+    for step in (10_000, 20):
+        explorer.set(step=step)
+        assert list(pictures.unseen(explorer.figure)) == []
 
 
 def test_saving_stops_the_play_and_so_keeps_its_link(explorer):

@@ -221,12 +221,15 @@ class Explorer(w.VBox):
             raise
 
     def _typed(self, name: str, text: str) -> None:
+        if name == "step":
+            self._pause()  # or the play would move straight on from it
         try:
             self.set(**{name: c.typed_value(self.controls[name], text)})
         except (ValueError, TypeError) as error:
             self._complain(str(error))
 
     def _complain(self, fault: str) -> None:
+        self._pause()  # or the next step would take the complaint away
         self.caption.value = c.paragraph(fault, "alert") + c.paragraph(self.sentence)
 
     def _pause(self) -> None:

@@ -27,28 +27,46 @@ function watchKernel(kernel, box, notice) {
   };
 }
 
+// ipywidgets writes each new value into a readout, and during play that would wipe what is being
+// typed. So its writes are held back. The returned function gives the typed text, and lets the
+// latest value through.
+function holdWrites(readout) {
+  let latest = readout.textContent;
+  const hold = (text) => {
+    latest = text;
+  };
+  Object.defineProperty(readout, "textContent", { set: hold, get: () => latest, configurable: true });
+  return () => {
+    delete readout.textContent;
+    const typed = readout.textContent;
+    readout.textContent = latest; // until the kernel moves the slider
+    return typed;
+  };
+}
+
 function watchReadouts(model, box, signal) {
-  let before;
+  let release;
+  let isEdited = false;
   const on = (type, action) => {
     const handle = (event) => event.target.matches(".widget-readout") && action(event);
     box.addEventListener(type, handle, { capture: true, signal });
   };
-  on("beforeinput", ({ target }) => {
-    before ??= target.textContent;
+  on("focus", ({ target }) => {
+    release = holdWrites(target);
+    isEdited = false;
+  });
+  on("beforeinput", () => {
+    isEdited = true;
   });
   on("keydown", (event) => {
-    if (event.key === "Escape") event.target.textContent = before ?? event.target.textContent;
+    if (event.key === "Escape") isEdited = false;
     if (event.key === "Enter") event.preventDefault();
     if (["Enter", "Escape"].includes(event.key)) event.target.blur();
   });
   on("blur", ({ target }) => {
-    const typed = target.textContent;
-    if (before !== undefined) {
-      target.textContent = before; // until the kernel moves the slider
-      const [, control] = target.parentElement.className.match(/droplab-control-(\S+)/) ?? [];
-      if (control) model.send({ control, typed });
-    }
-    before = undefined;
+    const typed = release?.();
+    const [, control] = target.parentElement.className.match(/droplab-control-(\S+)/) ?? [];
+    if (isEdited && control) model.send({ control, typed });
   });
 }
 
