@@ -64,7 +64,8 @@ def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name)
     ]:
         alpha = share * first
         explorer.set(p=p, alpha=alpha, batch=batch, momentum=momentum, scheme=scheme)
-        (left, right), sentence = titles(explorer), explorer.sentence
+        left, right, _ = titles(explorer)
+        sentence = explorer.sentence
         oracle, plain = (AllMasks(problem, p, scheme, dl.SGD(batch, m)) for m in (momentum, 0))
         outcome = fate(oracle, alpha, np.eye(problem.d))
         assert_tells(sentence, outcome)
@@ -90,23 +91,39 @@ def test_minibatches_tells_the_fate_the_limit_and_what_momentum_does_to_it(name)
     assert {"widens", "narrows", "mean", "variance", "no"} <= seen
 
 
+def drawn_shares(explorer):
+    """The masks' share of each bar, whose other part must be the batch's."""
+    ax = explorer.figure.axes[2]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["floor", "prediction\nfloor"]
+    assert [bar.get_label() for bar in ax.patches[:2]] == ["batch", "masks"]
+    heights = np.array([np.ptp(bar.get_xy()[:, 1]) for bar in ax.patches])
+    batch, masks = heights[::2], heights[1::2]
+    np.testing.assert_allclose(batch + masks, 1)
+    return masks
+
+
 def test_the_masks_share_is_stated_and_drawn_and_is_not_the_full_batchs_floor():
     explorer = widgets.minibatches(p=0.7, alpha=0.16, batch=4, momentum=0.8)
     share = 0.2425 / (0.2425 + 0.1702)  # the full batch's floor is 0.0728
     assert quoted(explorer.sentence, "masks make #%") == [round(100 * share)]
-    marks = {line.get_label(): line for line in explorer.figure.axes[1].lines}
-    masks, batch = (
-        np.ptp(marks[f"the {whose} share"].get_xdata()) for whose in ("masks'", "batch's")
-    )
-    assert masks / (masks + batch) == pytest.approx(share, abs=1e-3)
+    assert drawn_shares(explorer)[0] == pytest.approx(share, abs=1e-3)
 
 
-def test_the_share_of_the_prediction_error_is_named_beside_that_of_the_coefficients():
+@pytest.mark.parametrize("setting", [{"p": 1.0, "batch": 12}, {"alpha": 3}])
+def test_no_shares_are_drawn_without_a_floor(setting):
+    explorer = widgets.minibatches()
+    explorer.set(**setting)
+    ax = explorer.figure.axes[2]
+    assert not ax.patches and "no floor" in ax.texts[0].get_text()
+
+
+def test_the_share_of_the_prediction_floor_is_given_beside_that_of_the_floor():
     diabetes = dl.examples.diabetes()
     p, alpha = dl.from_framework(0.2, 0.02, diabetes.n)  # chapter 10's "about a quarter"
     explorer = widgets.minibatches(diabetes, p=p, alpha=alpha, batch=32, momentum=0)
-    words = "masks make #% of that, and #% of the excess prediction error"
+    words = "masks make #% of that floor, and #% of the prediction floor"
     assert quoted(explorer.sentence, words) == [42, pytest.approx(25, abs=1)]
+    assert drawn_shares(explorer) == pytest.approx([0.42, 0.25], abs=0.01)
 
 
 def test_the_momentum_slider_spans_its_axis():
@@ -160,9 +177,9 @@ def test_the_contest_gives_each_method_its_fate_and_names_the_winner(name):
         elif not all(outcomes):
             assert right == f"only {names[np.argmax(outcomes)]} has a floor here"
         elif p == 1:
-            assert right == "the floors are equal here"
+            assert right.endswith("floors are equal here")
         else:
-            assert right == f"{names[np.argmin(outcomes)]} has the lower floor here"
+            assert right.startswith(f"{names[np.argmin(outcomes)]} has the lower")
 
 
 def test_the_contest_shows_divergence_only_at_batches_that_diverge():

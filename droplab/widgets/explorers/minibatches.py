@@ -17,6 +17,12 @@ from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.gathering import long_run
 from droplab.widgets.machinery.scales import KEEP, Scales, round_numbers, rounded
 
+_MOMENTA = [*(k / 20 for k in range(20)), 0.97, 0.99]
+_HEAVY = 0.9  #: the usual momentum, which the presets use
+_USUAL_BATCH = 32  #: Keras's default
+_SAME_LIMIT = 0.005  #: a smaller relative change of the largest step size does not show
+MOST_INPUTS = 5000  #: of one step; with more, a slider would wait for the single runs
+
 
 def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     """The largest stable step size against momentum, the floor, and the masks' share of it.
@@ -28,35 +34,50 @@ def minibatches(problem: dl.Problem | None = None, **settings: Setting) -> Explo
     0.445
     """
     scales = batch_scales(problem)
-    n, batch = scales.problem.n, scales.controls["batch"].value
-    momenta = [*(k / 20 for k in range(20)), 0.97, 0.99]
-    scales.controls["momentum"] = slider("momentum m", momenta, 0.8)
+    scales.controls["momentum"] = slider("momentum m", _MOMENTA, 0.8)
     kinds = {"a mask per row": "per_row", "one shared mask": "shared"}
     scales.controls["scheme"] = menu("masks", kinds, "per_row")
-    scales.fixed["momenta"] = [0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99] if scales.large else momenta
-    scales.fixed["steps"] = range(0, 97, 8) if scales.large else range(0, 201, 2)
-
-    quiet = {"p": 1.0, "batch": n, "momentum": 0.9}
-    noisy = {"p": KEEP, "batch": batch, "momentum": 0.9, "scheme": "per_row"}
-    plain = dl.stability(scales.problem, 1.0).alpha_critical.item()
-    heavy = _critical(scales.problem, dl.SGD(batch, momentum=0.9))
-    presets: Presets = {
-        "Masks alone": {"batch": n},
-        "Batch alone": {"p": 1.0},
-        "Momentum rescues a step": quiet | {"alpha": rounded(1.5 * plain)},
-    }
-    if 1.3 * heavy < scales.critical:
-        between = rounded(np.sqrt(heavy * scales.critical))
-        presets["Momentum ruins a step"] = noisy | {"alpha": between}
+    if scales.large:
+        scales.fixed["momenta"] = [0, 0.3, 0.6, 0.8, 0.9, 0.97, 0.99]
+        scales.fixed["steps"] = range(0, 97, 8)
+    else:
+        scales.fixed["momenta"] = _MOMENTA
+        scales.fixed["steps"] = range(0, 201, 2)
+    presets = _presets(scales)
     return scales.explorer(
         Minibatches, presets, settings, limits=limits_against_momentum, dataset=runs_on_batches
     )
 
 
+def _presets(scales: Scales) -> Presets:
+    n = scales.problem.n
+    # Without noise, momentum nearly doubles the limit, so half as much again is safe.
+    noiseless_limit = dl.stability(scales.problem, 1.0).alpha_critical.item()
+    rescued = rounded(1.5 * noiseless_limit)
+    presets: Presets = {
+        "Masks alone": {"batch": n},
+        "Batch alone": {"p": 1.0},
+        "Momentum rescues a step": {"p": 1.0, "batch": n, "momentum": _HEAVY, "alpha": rescued},
+    }
+    batch = scales.controls["batch"].value
+    heavy_limit = _critical(scales.problem, dl.SGD(batch, momentum=_HEAVY))
+    has_room_for_a_round_step = 1.3 * heavy_limit < scales.critical
+    if has_room_for_a_round_step:
+        presets["Momentum ruins a step"] = {
+            "p": KEEP,
+            "batch": batch,
+            "momentum": _HEAVY,
+            "scheme": "per_row",
+            "alpha": rounded(np.sqrt(heavy_limit * scales.critical)),
+        }
+    return presets
+
+
 def pair_in_rows() -> dl.Problem:
     """The Gram matrix of `two_features`, spread over twelve rows that no line fits."""
     angles = np.arange(12) * np.pi / 6
-    X = np.cos(np.c_[angles, angles - np.pi / 3]) / np.sqrt(6)
+    lag = np.pi / 3  # two waves have the cosine of their lag as correlation
+    X = np.column_stack([np.cos(angles), np.cos(angles - lag)]) / np.sqrt(6)
     return dl.Problem(X, X @ [2, 1] + 0.5 * np.cos(2 * angles))
 
 
@@ -64,8 +85,9 @@ def batch_scales(problem: dl.Problem | None) -> Scales:
     """Sliders for the step size and the batch, which starts at 32 or up to a third of the rows."""
     scales = Scales(problem, pair_in_rows)
     n = scales.problem.n
-    doublings = [2**power for power in range((n - 1).bit_length())]
-    batch = max(size for size in [1, *doublings] if size <= min(32, max(n / 3, 1)))
+    doublings = [2**power for power in range(n.bit_length()) if 2**power < n]
+    small_enough = [size for size in doublings if size <= min(_USUAL_BATCH, n / 3)]
+    batch = max(small_enough, default=1)
     scales.critical = _critical(scales.problem, dl.SGD(batch))
     alphas = round_numbers(scales.critical / 300, 3 * scales.limits.alpha_mean.item())
     scales.controls["alpha"] = slider("step size α", alphas, scales.alpha(0.1))
@@ -105,8 +127,8 @@ def runs_on_batches(
         "mask_excess_floor": p**2 * np.vdot(problem.gram, limit.mask_cov) / problem.n,
         **thresholds(problem, p, alpha, scheme, sgd),
     }
-    if batch * problem.d <= 5000:  # beyond that, the slider would wait for the runs
-        run = dl.simulate(problem, p, alpha, steps, 4, scheme=scheme, optimizer=sgd)
+    if batch * problem.d <= MOST_INPUTS:
+        run = dl.simulate(problem, p, alpha, steps, seeds=4, scheme=scheme, optimizer=sgd)
         results["sq_error"] = run.sq_error
     return exact.assign({**results, **limits})
 
@@ -116,10 +138,14 @@ def thresholds(
 ) -> dict[str, float | str]:
     """The two limits and which of them `alpha` has passed, without the slow search for rates."""
     edges = dl.stability(problem, p, scheme=scheme, optimizer=sgd)
-    critical, mean = edges.alpha_critical.item(), edges.alpha_mean.item()
-    regime = "variance_diverges" if alpha >= critical else "converges"
+    critical = edges.alpha_critical.item()
+    mean = edges.alpha_mean.item()
     if alpha >= mean:
         regime = "mean_diverges"
+    elif alpha >= critical:
+        regime = "variance_diverges"
+    else:
+        regime = "converges"
     return {"alpha_critical": critical, "alpha_mean": mean, "regime": regime}
 
 
@@ -133,79 +159,127 @@ class Limits(Outcome):
     excess_floor: float
     mask_excess_floor: float
 
+    @property
+    def plain_limit(self) -> float:
+        """The largest stable step size without momentum."""
+        return self.critical_steps[0]
+
+    @property
+    def masks_shares(self) -> Array:
+        """Of the floor and of the prediction floor, rounded so that none and all are exact."""
+        shares = [self.mask_floor / self.floor_of(), self.mask_excess_floor / self.excess_floor]
+        return np.abs(shares).round(4)
+
 
 class Minibatches(Plot[Limits]):
     reads = Limits
     panels = (
         ("", "momentum $m$", r"step size $\alpha$"),
         ("", "step $k$", r"coefficients' error $\|\tilde\beta_k - \tilde\beta\|^2$"),
+        ("Whose noise?", "", ""),
     )
-    alt = "The stable step sizes against momentum, and the error of training at one chosen point."
+    alt = (
+        "The stable step sizes against momentum, the error of training at one chosen point, and "
+        "the shares of its floor."
+    )
     height = 4.5
+    widths = (1, 1, 0.5)
+    legend_columns = (1, 1, 1)
 
     def frame(self, v: Limits, *axes: Panel) -> None:
-        axes[0].set_xlim(0, v.momenta[-1])
+        diagram, _, shares = axes
+        diagram.set_xlim(0, v.momenta[-1])
+        shares.set(xlim=(-0.5, 1.5), ylim=(0, 1))
+        shares.set_xticks([0, 1], ["floor", "prediction\nfloor"])
+        shares.set_yticks([0, 0.5, 1], ["0%", "50%", "100%"])
+        shares.xaxis.grid(False)
 
     def draw(self, v: Limits, *axes: Panel) -> None:
-        diagram, errors = axes
-        m.titles(axes, self._effect(v), v.failure() or self._ending(v))
+        diagram, errors, shares = axes
+        m.titles([diagram, errors], _effect_of_momentum(v), _ending(v))
+        self._draw_diagram(diagram, v)
+        self._draw_errors(errors, v)
+        self._draw_shares(shares, v)
+
+    @staticmethod
+    def _draw_diagram(ax: Panel, v: Limits) -> None:
         critical, mean = v.critical_steps, v.mean_steps
-        follow(diagram.yaxis, 0, 1.1 * v.alpha, 1.3 * critical.max(), base=0)
-        lags = "variance diverges" if (critical < mean).any() else ""
-        m.band(diagram, v.momenta, 0, critical, "ols", "both converge", alpha=0.13)
-        m.band(diagram, v.momenta, critical, mean, "amber", lags, alpha=0.35)
-        m.band(diagram, v.momenta, mean, np.inf, "bound", "mean diverges", alpha=0.2)
-        m.line(diagram, v.momenta, critical, "theory", r"$\alpha_\mathrm{critical}$")
-        m.level(diagram, critical[0], "theory", "without momentum", ls=":", lw=1)
-        m.point(diagram, v.momentum, v.alpha, "truth", marker="o", ms=10, mew=1.5, clip_on=False)
+        follow(ax.yaxis, 0, 1.1 * v.alpha, 1.3 * critical.max(), base=0)
+        m.band(ax, v.momenta, 0, critical, "ols", "both converge", alpha=0.13)
+        if (critical < mean).any():
+            m.band(ax, v.momenta, critical, mean, "amber", "variance diverges", alpha=0.35)
+        m.band(ax, v.momenta, mean, np.inf, "bound", "mean diverges", alpha=0.2)
+        m.line(ax, v.momenta, critical, "theory", r"$\alpha_\mathrm{critical}$")
+        m.level(ax, v.plain_limit, "theory", "without momentum", ls=":", lw=1)
+        m.point(ax, v.momentum, v.alpha, "truth", marker="o", ms=10, mew=1.5, clip_on=False)
 
-        m.follow_decay(errors, v.step, v.mse, v.floor_of() / 10, depth=5)
+    @staticmethod
+    def _draw_errors(ax: Panel, v: Limits) -> None:
+        room_for_single_runs = v.floor_of() / 10
+        m.follow_decay(ax, v.step, v.mse, room_for_single_runs, depth=5)
         if hasattr(v, "sq_error"):
-            m.threads(errors, v.step, v.sq_error, "iterates", "single runs")
-        m.line(errors, v.step, v.mse, "theory", "their exact mean", zorder=3)
-        m.level(errors, v.floor_of(), "target", "floor")
-        if v.has_floor():  # a bar along the foot, since a logarithmic axis would distort a share
-            split = 0.04 + 0.92 * v.mask_floor / v.floor_of()
-            bar = {"transform": errors.transAxes, "lw": 9, "solid_capstyle": "butt"}
-            m.line(errors, [0.04, split], [0.04, 0.04], "per_row", "the masks' share", **bar)
-            m.line(errors, [split, 0.96], [0.04, 0.04], "muted", "the batch's share", **bar)
+            m.threads(ax, v.step, v.sq_error, "iterates", "single runs")
+        m.line(ax, v.step, v.mse, "theory", "exact mean", zorder=3)
+        m.level(ax, v.floor_of(), "target", m.FLOOR)
 
     @staticmethod
-    def _effect(v: Limits) -> str:
-        gain = v.alpha_critical / v.critical_steps[0]
-        if abs(gain - 1) < 0.005:
-            return "Which step sizes converge"
-        return f"This momentum {'widens' if gain > 1 else 'narrows'} the stable range"
-
-    @staticmethod
-    def _ending(v: Limits) -> str:
+    def _draw_shares(ax: Panel, v: Limits) -> None:
         if not v.has_floor():
-            return "There is no floor"
-        source = "masks make" if v.mask_floor > v.floor_of() / 2 else "batch makes"
-        part = "all" if v.batch == v.n or v.p == 1 else "most"
-        return f"The {source} {part} of this floor"
+            m.write(ax, 0.5, 0.75, "no floor\nto divide")
+            return
+        for place, share in enumerate(v.masks_shares):
+            sides = [place - 0.3, place + 0.3]
+            m.band(ax, sides, share, 1, "muted", "batch", alpha=0.5)
+            m.band(ax, sides, 0, share, "per_row", "masks", alpha=0.9)
 
     def describe(self, v: Limits) -> str:
-        if v.failure():
-            fate = v.too_large(v.mse)
-        elif v.has_floor():
-            shares = v.mask_floor / v.floor_of(), v.mask_excess_floor / v.excess_floor
-            own, excess = (m.percent(round(abs(share), 4)) for share in shares)
-            fate = (
-                f"the coefficients' squared error tends to {m.number(v.floor_of())}. The masks "
-                f"make {own} of that, and {excess} of the excess prediction error"
-            )
-        else:
-            fate = "nothing kicks a run at the target, so the error tends to 0"
-        plain = f", against {m.safely(v.critical_steps[0])} without momentum" if v.momentum else ""
-        _, largest = dl.to_framework(v.p, v.alpha_critical, v.n)
-        in_pytorch = (
-            f"In PyTorch this is {v.framework_setting()}, and with batches drawn afresh any "
-            f"learning rate below {m.safely(largest)} is stable."
-        )
-        if v.scheme == "shared" and v.p < 1:
-            in_pytorch = "PyTorch's nn.Dropout draws a mask per row, so this does not apply to it."
+        stable = f"Step sizes below {m.safely(v.alpha_critical)} are stable"
+        if v.momentum:
+            stable += f", against {m.safely(v.plain_limit)} without momentum"
         return (
-            f"{v.setting()}, {v.rows()}, with momentum {v.momentum:g}, {fate}. Step sizes below "
-            f"{m.safely(v.alpha_critical)} are stable{plain}. {in_pytorch}"
+            f"{v.setting()}, {v.rows()}, with momentum {v.momentum:g}, {_fate(v)}. "
+            f"{stable}. {_in_pytorch(v)}"
         )
+
+
+def _effect_of_momentum(v: Limits) -> str:
+    gain = v.alpha_critical / v.plain_limit
+    if abs(gain - 1) < _SAME_LIMIT:
+        return "Which step sizes converge"
+    if gain > 1:
+        return "This momentum widens the stable range"
+    return "This momentum narrows the stable range"
+
+
+def _ending(v: Limits) -> str:
+    if v.failure():
+        return v.failure()
+    if not v.has_floor():
+        return "There is no floor"
+    has_one_source = v.batch == v.n or v.p == 1
+    part = "all" if has_one_source else "most"
+    if v.mask_floor > v.floor_of() / 2:
+        return f"The masks make {part} of this floor"
+    return f"The batch makes {part} of this floor"
+
+
+def _fate(v: Limits) -> str:
+    if v.failure():
+        return v.too_large(v.mse)
+    if not v.has_floor():
+        return "nothing kicks a run at the target, so the error tends to 0"
+    of_floor, of_prediction_floor = map(m.percent, v.masks_shares)
+    return (
+        f"the coefficients' squared error tends to {m.number(v.floor_of())}. The masks make "
+        f"{of_floor} of that floor, and {of_prediction_floor} of the prediction floor"
+    )
+
+
+def _in_pytorch(v: Limits) -> str:
+    if v.scheme == "shared" and v.p < 1:
+        return "PyTorch's nn.Dropout draws a mask per row, so this does not apply to it."
+    _, largest_lr = dl.to_framework(v.p, v.alpha_critical, v.n)
+    return (
+        f"In PyTorch this is {v.framework_setting()}, and with batches drawn afresh any "
+        f"learning rate below {m.safely(largest_lr)} is stable."
+    )

@@ -15,6 +15,11 @@ from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.gathering import runs_and_limit, stack, variables
 from droplab.widgets.machinery.scales import Scales
 
+_SHARED, _PER_ROW = 0, 1  #: places along the dataset's `scheme`
+_ROWS = (_SHARED, _PER_ROW)
+_WIDTHS = {_SHARED: 3, _PER_ROW: 1.6}  #: so that one line shows beneath the other where they agree
+_MOST_COINS = 20_000_000  #: for all the runs together, so that a slider does not wait for them
+
 
 def schemes(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     """One mask for all rows, as in the paper, against a mask for each row, as in the frameworks.
@@ -29,8 +34,8 @@ def schemes(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.descent(time=8)
     scales.correlation()
     scales.features()
-    draws = scales.problem.X.size * scales.stops[-1]  # for each run with per-row masks
-    scales.fixed["seeds"] = int(np.clip(2e7 // draws, 2, 128))
+    coins_per_run = scales.problem.X.size * scales.stops[-1]
+    scales.fixed["seeds"] = int(np.clip(_MOST_COINS // coins_per_run, 2, 128))
     presets: Presets = {
         "Per-row is smaller": {"correlation": 0.9},
         "Per-row is larger": {"correlation": 0.2},
@@ -43,7 +48,8 @@ def schemes(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
 def twelve_rows(correlation: float) -> dl.Problem:
     """Two columns that have just this correlation."""
     angles = np.arange(12) * np.pi / 6
-    X = np.c_[np.cos(angles), np.cos(angles - np.arccos(correlation))]
+    lag = np.arccos(correlation)  # two waves have the cosine of their lag as correlation
+    X = np.column_stack([np.cos(angles), np.cos(angles - lag)])
     # Equal coefficients would start the runs with no error along one of the two eigenvectors.
     return dl.Problem(X, X @ [1.1, 0.9] + 1.5 * np.cos(2 * angles))
 
@@ -63,42 +69,68 @@ class Schemes(FeaturePlot[Outcome]):
     panels = (("Same target, two kinds of mask", "", ""), ("", "step $k$", m.ERROR))
     alt = "Clouds, ellipses and error floors for one shared mask and for a mask for each row."
     legend_columns = (1, 2)
-    _NAMES = {"shared": "one shared mask (the paper)", "per_row": "a mask per row (PyTorch, Keras)"}
     wording = "{}, from the target"
 
     def draw(self, v: Outcome, *axes: Panel) -> None:
         plane, errors = axes
         contrast = v.contrast("the shared mask", "a mask per row")
         m.titles([errors], contrast or "Each kind of mask has its own floor")
-        means, runs = v.beta_mean - v.target_mean, v.beta[:, v.k] - v.target_mean
-        reach = m.reach(means, v.beta_cov)
-        # A cloud that diverges would shrink the other to a dot, so it is left to its flag.
-        first = v.k * (v.has_floor(0) or v.has_floor(1))
-        clouds = [reach[:, row, first:] for row in (0, 1) if not v.failure(row)]
-        clouds = clouds or [m.bulk(runs[row], reach[:, row, v.k]) for row in (0, 1)]
-        self.keep_in_view(plane, 0 * v.target_mean, *clouds)
-        m.follow_decay(errors, v.step, *v.mse, v.floor_of(0) / 5, v.floor_of(1) / 5)
-        for row, (role, name) in enumerate(self._NAMES.items()):
-            m.dots(plane, *self.xy(runs[row]), role, alpha=0.5)
-            cov, width = self.block(v.beta_cov[row, v.k]), 3 - 1.4 * row
-            m.line(plane, *self.xy(means[row, v.past]), role, lw=width / 2, alpha=0.5, zorder=1)
-            m.ellipse(plane, self.pair(means[row, v.k]), cov, role, name)
-            short = role.replace("_", " ")
-            m.cursor(errors, v, v.mse[row], role, f"{short}, exact", lw=width)
-            m.sampled(errors, v, v.sq_error[row].mean(axis=1), role, f"{short}, simulated")
-            m.level(errors, v.floor_of(row), role, lw=0.8, zorder=1)
+
+        self._follow_clouds(plane, v)
+        self._draw_cloud(plane, v, _SHARED, "shared", "one shared mask (the paper)")
+        self._draw_cloud(plane, v, _PER_ROW, "per_row", "a mask per row (PyTorch, Keras)")
         m.point(plane, 0, 0, "target", ms=8)
 
+        room_below = [v.floor_of(row) / 5 for row in _ROWS]
+        m.follow_decay(errors, v.step, *v.mse, *room_below)
+        self._draw_error(errors, v, _SHARED, "shared", "shared")
+        self._draw_error(errors, v, _PER_ROW, "per_row", "per row")
+
+    def _follow_clouds(self, ax: Panel, v: Outcome) -> None:
+        """Frame the clouds from this step on, or whole if both end in a point."""
+        reach = m.reach(v.beta_mean - v.target_mean, v.beta_cov)
+        first_step = v.k if v.has_floor(_SHARED) or v.has_floor(_PER_ROW) else 0
+        # A cloud that diverges would shrink the other to a dot, so it is left to its flag.
+        clouds = [reach[:, row, first_step:] for row in _ROWS if not v.failure(row)]
+        if not clouds:
+            runs = v.beta[:, v.k] - v.target_mean
+            clouds = [m.bulk(runs[row], reach[:, row, v.k]) for row in _ROWS]
+        origin = np.zeros_like(v.target_mean)
+        self.keep_in_view(ax, origin, *clouds)
+
+    def _draw_cloud(self, ax: Panel, v: Outcome, row: int, role: str, name: str) -> None:
+        runs = v.beta[row, v.k] - v.target_mean
+        means = v.beta_mean[row] - v.target_mean
+        m.dots(ax, *self.xy(runs), role, alpha=0.5)
+        m.line(ax, *self.xy(means[v.past]), role, lw=_WIDTHS[row] / 2, alpha=0.5, zorder=1)
+        m.ellipse(ax, self.pair(means[v.k]), self.block(v.beta_cov[row, v.k]), role, name)
+
+    @staticmethod
+    def _draw_error(ax: Panel, v: Outcome, row: int, role: str, name: str) -> None:
+        m.cursor(ax, v, v.mse[row], role, f"{name}, exact", lw=_WIDTHS[row])
+        m.sampled(ax, v, v.sq_error[row].mean(axis=1), role, f"{name}, simulated")
+        m.level(ax, v.floor_of(row), role, lw=0.8, zorder=1)
+
     def describe(self, v: Outcome) -> str:
-        shared, per_row = (
-            v.too_large(v.mse[row], row) or f"the error tends to {m.number(v.floor[row])}"
-            for row in (0, 1)
-        )
-        other = per_row if v.failure(0) else per_row.removeprefix("the error tends ")
-        verdict = f"{shared} with a shared mask, and {other} with a mask per row"
-        if v.failure(0) == MEAN or shared == per_row:
-            verdict = f"with either kind of mask {shared}"
-        elif v.has_floor(0) and v.has_floor(1):
-            side = "smaller" if v.floor[1] < v.floor[0] else "larger"
-            verdict += f", which is {m.number(v.floor.max() / v.floor.min())} times {side}"
-        return f"{v.setting()}, {verdict}. In PyTorch or Keras this is {v.framework_setting()}."
+        return f"{v.setting()}, {_verdict(v)}. In PyTorch or Keras this is {v.framework_setting()}."
+
+
+def _fate(v: Outcome, row: int) -> str:
+    if v.failure(row):
+        return v.too_large(v.mse[row], row)
+    return f"the error tends to {m.number(v.floor[row])}"
+
+
+def _verdict(v: Outcome) -> str:
+    shared = _fate(v, _SHARED)
+    per_row = _fate(v, _PER_ROW)
+    if v.failure(_SHARED) == MEAN or shared == per_row:  # the two have one mean path
+        return f"with either kind of mask {shared}"
+    if not v.failure(_SHARED):
+        per_row = per_row.removeprefix("the error tends ")  # which has just been said
+    verdict = f"{shared} with a shared mask, and {per_row} with a mask per row"
+    if v.has_floor(_SHARED) and v.has_floor(_PER_ROW):
+        ratio = v.floor.max() / v.floor.min()
+        side = "smaller" if v.floor[_PER_ROW] < v.floor[_SHARED] else "larger"
+        verdict += f", which is {m.number(ratio)} times {side}"
+    return verdict
