@@ -4,6 +4,7 @@ VENV ?= .venv
 PINS := requirements-dev.txt
 BIOME := npx --yes @biomejs/biome@2.6.11
 BIN := $(VENV)/bin
+PACKAGE := droplab droplab_server.py
 
 .PHONY: help lab test notebooks book test-site test-binder lint
 .NOTPARALLEL:
@@ -15,7 +16,7 @@ help:
 	@echo "make book         build the static site in build/book (CHAPTERS records only some)"
 	@echo "make test-site    build the site and test it in a browser, as wide as a phone"
 	@echo "make test-binder  build what Binder builds, run the book there, and print its memory"
-	@echo "make lint         check style, types, layers and JavaScript (needs Node.js)"
+	@echo "make lint         check style, complexity, types, layers and JavaScript (needs Node.js)"
 
 # A copy: JupyterLab saves into any notebook that it opens, and the tests check the originals.
 lab: $(VENV)/.has-package
@@ -43,6 +44,8 @@ test-binder: $(VENV)/.has-test
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/ruff check --preview --select PLR0914 --ignore-noqa $(PACKAGE)
+	$(BIN)/python scripts/check_complexity.py $(PACKAGE)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	@command -v npx >/dev/null || { echo "Linting JavaScript needs Node.js and npm." >&2; exit 1; }
