@@ -1,7 +1,7 @@
 """Turn "a scalar or a sequence for each argument" into a grid, and arrays on it into a dataset."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from math import prod
 from typing import Any
 
@@ -13,6 +13,7 @@ from droplab.plumbing import arguments as check
 from droplab.plumbing.arguments import Array, Integers
 from droplab.plumbing.memory import require_memory
 from droplab.problem import Problem
+from droplab.results.saving import text_labels
 from droplab.training import PLAIN, SCHEMES, SGD, SWEPT, MaskLaw, Training
 from droplab.version import __version__
 
@@ -170,7 +171,7 @@ class Grid:
             coords["seed"] = xr.IndexVariable("seed", self.seeds)
         for dim in ("feature", "feature2"):
             if dim in used:
-                coords[dim] = _feature_labels(dim, self.problem.features).copy(deep=False)
+                coords[dim] = text_labels(dim, self.problem.features)
         for name, coordinate in coords.items():
             coordinate.attrs = {"long_name": _LONG_NAMES[name]}
         dataset = xr.Dataset(data, coords, self._attributes(attrs))
@@ -214,11 +215,6 @@ def _storable(value: object) -> object:
     if isinstance(value, bool):
         return int(value)
     return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
-
-
-@lru_cache(maxsize=16)  # pandas takes longer over text than a small problem's theory does
-def _feature_labels(dim: str, features: tuple[str, ...]) -> xr.IndexVariable:
-    return xr.IndexVariable(dim, np.array(features, dtype=object))  # Zarr has no fixed-width text
 
 
 def _coordinate(name: str, values: ArrayLike) -> xr.Variable:

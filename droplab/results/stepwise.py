@@ -8,6 +8,7 @@ from droplab.plumbing.arguments import Array, flag
 from droplab.plumbing.matching import coefficients, response_of, rows_of
 from droplab.problem import Problem
 from droplab.results.grid import Grid
+from droplab.results.saving import text_labels
 from droplab.results.theory_grid import Found, over_grid, require_no_bias, warn_if_not_unique
 from droplab.tables.design import new_rows
 from droplab.theory.dynamics import Dynamics
@@ -203,5 +204,6 @@ def bounds(
             "holds": (dims, each("holds"), "the value respects the bound"),
         }
 
-    dataset = over_grid(grid, compute, progress, start)
-    return dataset.assign_coords(result=("result", list(RESULTS), {"long_name": "result"}))
+    results = text_labels("result", RESULTS)
+    results.attrs = {"long_name": "result"}
+    return over_grid(grid, compute, progress, start).assign_coords(result=results)
