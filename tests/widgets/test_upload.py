@@ -118,14 +118,16 @@ def test_a_bad_setting_is_refused_and_changes_nothing(explorer, settings):
     assert (explorer.settings, [c.value for c in explorer.controls.values()]) == before
 
 
-def test_a_change_of_response_adds_nothing_to_the_chosen_features(explorer):
+def test_a_new_response_returns_the_old_one_to_the_features(explorer):
     explorer.controls["target"].value = "_id"
     assert explorer.problem.features == ("<b>x</b>", "$cost_1$", "y")
     explorer.controls["target"].value = "y"
     explorer.controls["features"].value = NAMES[:2]
-    for target, features in [("_id", NAMES[:2]), (NAMES[0], NAMES[1:2]), ("y", NAMES[:2])]:
+    for target, features in [(NAMES[0], [NAMES[1], "y"]), ("y", NAMES[:2])]:  # "_id" stays out
         explorer.controls["target"].value = target
         assert explorer.problem.features == explorer.controls["features"].value == tuple(features)
+    explorer.set(target="_id", features=NAMES[:1])
+    assert explorer.problem.features == tuple(NAMES[:1])
 
 
 def test_a_click_unticks_one_feature_and_a_name_from_another_table_does_nothing(explorer):
@@ -145,12 +147,28 @@ def test_reset_keeps_the_upload_and_its_columns(explorer):
     assert explorer.dataset.other_p == 0.8 and not explorer.problem.has_bias
 
 
-def test_a_cell_that_is_run_again_keeps_its_upload_and_menus_unless_it_was_edited(monkeypatch):
+@pytest.fixture
+def one_cell(monkeypatch):
     monkeypatch.setattr(cell_memory, "this_place", lambda source: ("a cell", 1))
     monkeypatch.setattr(advice_explorer, "_LATEST", {})
-    undrawn(monkeypatch).set(momentum=0.5)
+
+
+def test_a_cell_that_is_run_again_keeps_its_menus_with_no_upload_too(monkeypatch, one_cell):
+    first = undrawn(monkeypatch)
+    first.set(target="_id", features=["y"], momentum=0.5, standardize=False, p=0.9, other_p=0.3)
+    for _ in range(2):
+        again = undrawn(monkeypatch)
+        xr.testing.assert_identical(again.dataset, first.dataset)
+        assert all(again.controls[name].value == c.value for name, c in first.controls.items())
+    edited = undrawn(monkeypatch, features=["_id"])
+    assert (edited.problem.target, edited.problem.features) == ("y", ("_id",))
+    assert edited.settings["momentum"] == 0.5
+    press(edited.panel.children[0], "Use the diabetes data")
+    assert undrawn(monkeypatch, features=["_id"]).problem.n == 442
+
+
+def test_a_cell_that_is_run_again_keeps_its_upload_and_menus_unless_edited(monkeypatch, one_cell):
     first = undrawn(monkeypatch, features=NAMES[0])
-    assert first.settings["momentum"] == 0.9  # without an upload, it opens as any explorer does
     first.load("mine.csv", csv(TABLE.set_axis([*"abcd"], axis=1)))
     first.set(target="a", batch=8, momentum=0.0, steps=50, intercept="bias")
     first.set(other_p=0.3)
@@ -198,21 +216,28 @@ def test_the_picture_and_the_advice_name_the_table():
     assert "$my$ table.csv" in explorer.sentence and "too few" in explorer.sentence
 
 
-def test_where_dropout_does_not_help_the_picture_and_the_sentence_say_so_first():
-    def check(stars):
-        opening = " ".join(explorer.sentence.split(". ")[:2])
-        assert ("use dropout rate 0" in opening) == (1 in stars)
-        assert ("use rate 0" in explorer.figure.get_suptitle().splitlines()[0]) == (1 in stars)
+def test_the_picture_marks_the_advised_run_whatever_the_verdict():
+    def check(title):
+        data = explorer.dataset
         lines = (line for ax in explorer.figure.axes for line in ax.lines)
-        assert [line.get_xdata()[0] for line in lines if line.get_label() == "advised"] == stars
+        stars = [line.get_xydata()[0].tolist() for line in lines if line.get_label() == "advised"]
+        assert stars == [[data.p, data.loo_error], [data.p, data.lr]]
+        assert title in explorer.figure.get_suptitle().splitlines()[0]
 
-    explorer = widgets.your_data(dl.Problem.from_table(TABLE, "y"), momentum=0.0, steps=3)
-    assert explorer.dataset.p < 1
-    check([1])
-    explorer.set(batch=None, steps=None)
-    check([explorer.dataset.p.item()] * 2)
-    explorer.load("exact.csv", csv(LINE.assign(y=LINE.a - LINE.b)))
-    check([1, 1])
+    explorer = widgets.your_data(dl.Problem.from_table(LINE, "y"), p=0.5, steps=100)
+    check("Dropout at rate 0.5 shows no gain")
+    explorer.controls["p"].value = "1"
+    check("use rate 0")
+    assert "use dropout rate 0." in explorer.sentence
+    explorer.load("noisy.csv", csv(TABLE))  # p was chosen for the other table
+    assert explorer.dataset.p < 1 and explorer.controls["p"].value == ""
+    check("noisy.csv")
+
+
+def test_there_is_advice_without_dropout_where_least_squares_interpolates():
+    explorer = widgets.your_data(dl.Problem.from_table(TABLE[:4], "y"), p=1, steps=100)
+    errors, _, rates = (ax.get_legend_handles_labels()[1] for ax in explorer.figure.axes)
+    assert "advised" in rates and "advised" not in errors and "nan" not in explorer.sentence
 
 
 def test_long_names_are_drawn_whole_and_inside_the_figure():

@@ -124,7 +124,8 @@ def test_any_header_line_and_separator_can_be_given(explorer, sep, typed):
 @pytest.mark.parametrize(
     ("name", "nonsense"),
     [("header", "sixty"), ("header", "1.5"), ("encoding", "klingon"), ("encoding", "8")]
-    + [("sep", ";;"), ("sep", "1"), ("na", "{}"), ("levels", "no such"), ("levels", "3")],
+    + [("sep", ";;"), ("sep", "1"), ("na", "{}"), ("levels", "no such"), ("levels", "3")]
+    + [("p", "half"), ("p", "0"), ("p", "0,5")],
 )
 def test_nonsense_is_refused_by_name_and_stays_to_be_mended(explorer, name, nonsense):
     explorer.load("mine.csv", csv(TABLE))
@@ -149,9 +150,22 @@ def test_copies_can_be_kept_apart_even_after_rows_were_dropped(explorer):
 
 def test_the_advice_for_a_data_loader_is_reached_as_told(explorer):
     explorer.set(batch=8, steps=None)
-    assert "a budget" in explorer.sentence and 'sampling="epochs"' in explorer.sentence
+    assert "choose a “step budget”, and set “short last batch” to “kept”" in explorer.sentence
     explorer.controls["steps"].value, explorer.controls["drop_last"].label = 100, "kept"
     assert "once an epoch, with the short last batch" in explorer.sentence
+
+
+def test_what_was_said_of_one_sheet_does_not_carry_over_to_another(explorer):
+    with pd.ExcelWriter(book := io.BytesIO()) as writer:
+        TABLE.assign(site=rated(1, 2)).to_excel(writer, sheet_name="low", index=False, startrow=3)
+        TABLE[:9].to_excel(writer, sheet_name="top", index=False)
+    explorer.load("book.xlsx", book.getvalue())
+    explorer.set(header=4, levels=["site"], totals="keep")
+    explorer.controls["sheet"].choose("top")
+    assert pasted(explorer).X.shape == (9, 3) and explorer.controls["header"].value == ""
+    assert explorer.settings["totals"] is None
+    explorer.set(sheet="low", header=4)
+    assert explorer.settings["header"] == 4
 
 
 def test_labels_of_groups_stay_text(explorer):

@@ -30,6 +30,14 @@ def framework(request, monkeypatch, tmp_path):
     return request.param
 
 
+def keeps_its_promise(explorer, code):
+    data = explorer.dataset
+    weights = np.array([run(code)["weights"] for _ in range(RUNS)])
+    errors = (((weights - data.weights.values) @ explorer.problem.X.T) ** 2).mean(axis=1)
+    doubt = np.hypot(errors.std() / np.sqrt(RUNS), data.excess_error_se)
+    return abs(errors.mean() - data.excess_error) < 4 * doubt
+
+
 def worst_miss(names):
     return np.abs(names["intercept"] + LINE[["a", "b"]] @ names["coef"] - LINE.y).max()
 
@@ -80,20 +88,23 @@ def test_the_scripts_reach_the_promised_excess_error(monkeypatch, framework, set
     explorer = undrawn(monkeypatch, PILOT, steps=40, **settings)
     data, code = explorer.dataset, explorer.snippets[framework]
     assert data.dropout_helps and "no gain" not in code
-    weights = np.array([run(code)["weights"] for _ in range(RUNS)])
-    errors = (((weights - data.weights.values) @ explorer.problem.X.T) ** 2).mean(axis=1)
-    doubt = np.hypot(errors.std() / np.sqrt(RUNS), data.excess_error_se)
-    assert abs(errors.mean() - data.excess_error) < 4 * doubt
+    assert keeps_its_promise(explorer, code)
+
+
+def test_where_dropout_shows_no_gain_the_scripts_still_keep_the_promise(monkeypatch, framework):
+    explorer = undrawn(monkeypatch, LINE, batch=None, momentum=0.5, steps=20, p=0.6)
+    data, code = explorer.dataset, explorer.snippets[framework]
+    assert not data.dropout_helps and "no gain" in code.splitlines()[0]
+    assert keeps_its_promise(explorer, code)
+    np.testing.assert_allclose(
+        run(explorer.snippets["scikit-learn"])["weights"], data.weights, 1e-4
+    )
 
 
 @pytest.mark.parametrize("momentum", [0.0, 0.3])
-def test_where_stopping_early_does_better_the_scripts_drop_nothing(
-    monkeypatch, framework, momentum
-):
-    explorer = undrawn(monkeypatch, RAW, batch=None, momentum=momentum, steps=3)
+def test_with_p_at_1_the_scripts_drop_nothing(monkeypatch, framework, momentum):
+    explorer = undrawn(monkeypatch, RAW, batch=None, momentum=momentum, steps=3, p=1)
     data, X, y = explorer.dataset, explorer.problem.X, explorer.problem.y
-    assert data.rate > 0 and not data.dropout_helps
-    assert all("rate 0." in code.splitlines()[0] for code in explorer.snippets.values())
     weights = velocity = np.zeros(3)
     for _ in range(3):
         velocity = momentum * velocity + 2 * X.T @ (X @ weights - y) / len(y)

@@ -9,6 +9,7 @@ from droplab.plumbing.arguments import choose
 from droplab.widgets.explorers.your_data import cell_memory, sources, table_menus
 from droplab.widgets.explorers.your_data.advice_plot import Advice
 from droplab.widgets.explorers.your_data.advice_recipe import STEPS, sgd
+from droplab.widgets.explorers.your_data.remedies import with_controls
 from droplab.widgets.explorers.your_data.snippets import LIBRARIES, snippets
 from droplab.widgets.explorers.your_data.table_choice import FITTING, GUESSED, READING, TableChoice
 from droplab.widgets.explorers.your_data.upload_button import UPLOAD_LIMIT_MB, UploadButton
@@ -48,15 +49,10 @@ class YourData(Explorer):
 
     def __init__(self, table: TableChoice, settings: Settings) -> None:
         place = cell_memory.this_place(table.source.code)
-        self._called = _TRAINING | {"other_p": 0.8} | table.chosen | settings
-        earlier = _LATEST.get(place)
-        if earlier and isinstance(earlier.settings["table"].source.content, bytes):
-            table = earlier.settings["table"]  # an upload, which lacks the call's columns
-            settings = {name: value for name, value in self._called.items() if name not in GUESSED}
-            for name in ("missing", *_LOOP, "other_p"):
-                if self._called[name] == earlier._called[name]:  # else the cell was edited
-                    settings[name] = earlier.settings[name]
-        self._asked: Settings = {"table": table} | _TRAINING
+        self._called = _TRAINING | {"p": None, "other_p": 0.8} | table.chosen | settings
+        if place in _LATEST:
+            table, settings = self._resumed(_LATEST[place], table)
+        self._asked: Settings = {"table": table, "p": None} | _TRAINING
         slider = c.slider("compare with p", [k / 20 for k in range(1, 21)], 0.8)
         controls = table_menus.menus() | {"other_p": slider}
         super().__init__(Advice, Recipe(STEPS), controls, {}, _PRESETS, settings)
@@ -64,6 +60,22 @@ class YourData(Explorer):
         self._accept(self.settings)
         if place:
             _LATEST[place] = self
+
+    def _resumed(self, earlier: "YourData", table: TableChoice) -> tuple[TableChoice, Settings]:
+        """Where the cell's earlier explorer was left, but for what has been edited in the cell."""
+        edited = {
+            name: value
+            for name, value in self._called.items()
+            if repr(value) != repr(earlier._called.get(name))
+        }
+        settings = {name: earlier.settings[name] for name in ("missing", *_LOOP, "p", "other_p")}
+        settings |= {name: value for name, value in edited.items() if name not in GUESSED}
+        left = earlier.settings["table"]
+        if left.source.code != table.source.code:  # as after an upload, which lacks its columns
+            return left, settings
+        if edited.keys() & GUESSED:  # all or none, since the menus' response may be a new feature
+            return table, settings | {name: self._called[name] for name in GUESSED}
+        return TableChoice(table.source, left.chosen), settings
 
     def _arrange(self) -> None:
         def row(*names: str) -> w.Box:
@@ -84,7 +96,7 @@ class YourData(Explorer):
                 w.HTML(c.paragraph(_HELP, "note")),
                 row(*READING, "target", "groups"),
                 c.row(self.controls["features"], every, none),
-                row("missing", *_LOOP),
+                row("missing", *_LOOP, "p"),
             ]
         )
         shown = (self.notes, row("other_p"), self.picture, self.caption, self.tools, self.listing)
@@ -125,7 +137,7 @@ class YourData(Explorer):
 
     def reset(self) -> None:
         """Go back to the first training loop. The table and its chosen columns stay."""
-        self._try(**{name: self._called[name] for name in (*_LOOP, "other_p")})
+        self._try(**{name: self._called[name] for name in (*_LOOP, "p", "other_p")})
 
     def _changed(self, settings: Settings) -> Settings:
         for name in settings:
@@ -141,6 +153,8 @@ class YourData(Explorer):
 
     def _stated(self) -> dict[str, str]:
         stated = {name: self.settings[name] for name in ("target", "groups", *_LOOP, "other_p")}
+        if self.settings["p"] is not None:
+            stated["p"] = self.settings["p"]
         about = {"table": self.dataset.attrs["table"], "features": len(self.settings["features"])}
         return {name: table_menus.words(name, value) for name, value in (about | stated).items()}
 
@@ -155,7 +169,7 @@ class YourData(Explorer):
 
     def _use(self, source: sources.Source) -> None:
         chosen = self._asked["table"].chosen | GUESSED
-        self._asked = self._asked | {"table": TableChoice(source, chosen)}
+        self._asked = self._asked | {"table": TableChoice(source, chosen), "p": None}
         self._try()
 
     def _try(self, **settings: Setting) -> None:
@@ -164,7 +178,7 @@ class YourData(Explorer):
             self._asked = self._changed(settings)
             self._advise(self._asked)
         except table_menus.FAULTS as error:
-            self._report(f"{self._asked['table'].source.name}: {error}")
+            self._report(with_controls(f"{self._asked['table'].source.name}: {error}"))
 
     def _advise(self, settings: Settings) -> None:
         before, self.alert.value = self.alert.value, c.paragraph("Working out the advice…")
@@ -202,10 +216,10 @@ def your_data(
     `missing`, `standardize`, `intercept` ("centre" or "bias"), `header`, `sep`, `decimal`, `na`,
     `encoding`, `sheet`, `totals` and `levels`. For the training: `scheme`, `batch` (None, or more
     than there are, is every row), `drop_last`, `momentum` and `steps`. On that budget of steps the
-    batches come in reshuffled epochs; with ``steps=None`` each is drawn afresh. `other_p` is a keep
-    probability to set beside the advised one.
+    batches come in reshuffled epochs; with ``steps=None`` each is drawn afresh. `p` is the keep
+    probability to advise for, if droplab is not to choose, and `other_p` is one to set beside it.
 
-    While the kernel lives, a cell that is run again keeps its upload, and its menus with it.
+    While the kernel lives, a cell that is run again keeps its menus and any upload.
 
     >>> your_data(target="bmi", steps=100).problem.target
     'bmi'

@@ -14,6 +14,7 @@ from droplab.plots.style import COLORS, INK, Panel
 from droplab.plots.values import Values
 from droplab.plots.view import plain_ticks, span
 from droplab.plumbing.arguments import Array
+from droplab.widgets.explorers.your_data.remedies import with_controls
 
 _END = 1 + 1e-5  # gives p = 1 a place on an axis of log-odds
 _TO_AXIS_AND_BACK = (lambda p: logit(np.clip(p, 1e-9, 1) / _END), lambda x: _END * expit(x))
@@ -40,6 +41,7 @@ class Found(Values):
     weights: Array
     weights_path: Array
     spread: Array
+    rate: float
     lr: float
     dropout_helps: bool
     alpha_critical: Array
@@ -58,8 +60,11 @@ class Advice(Plot[Found]):
 
     def frame(self, v: Found, *axes: Panel) -> None:
         title = f"{shorten(v.table, 36)}: predicting {shorten(v.target, 30)} from {v.n:,} rows"
-        if not v.dropout_helps:
-            title = f"Dropout shows no gain here: use rate 0, which is p = 1\n{title}"
+        if v.p == 1:
+            title = f"This advice is for no dropout: use rate 0, which is p = 1\n{title}"
+        elif not v.dropout_helps:
+            verdict = f"Dropout at rate {v.rate:g} shows no gain. For advice without it, set p to 1"
+            title = f"{verdict}\n{title}"
         self.figure.suptitle(title, x=0.012, ha="left", size=12, color=INK, parse_math=False)
         for ax in axes:
             ax.set_xscale("function", functions=_TO_AXIS_AND_BACK)
@@ -80,7 +85,9 @@ class Advice(Plot[Found]):
 
     def describe(self, v: Found) -> str:
         verdict = ": use dropout rate 0" if v.p == 1 else ""  # else the summary opens with it
-        advice = f"Advice for {v.table}, predicting {v.target!r}{verdict}. {v.summary}"
+        advice = (
+            f"Advice for {v.table}, predicting {v.target!r}{verdict}. {with_controls(v.summary)}"
+        )
         if np.isnan(v.other_loo_error):
             return advice
         error = in_full(v.other_loo_error)
@@ -95,9 +102,8 @@ def _errors(ax: Panel, v: Found) -> None:
     if v.ols_loo_error < ax.get_ylim()[1]:
         m.level(ax, v.ols_loo_error, "ols", "least squares")
     m.level(ax, v.weight_decay_loo_error, "ridge", "best weight decay", ls="--")
-    is_advised = v.dropout_helps or v.p == 1  # else the budget ends before this curve holds
-    role, label = ("truth", "advised") if is_advised else ("theory", "best, with no budget")
-    m.point(ax, v.p, v.loo_error, role, label, clip_on=False)
+    if not np.isnan(v.loo_error):  # least squares has none where it interpolates
+        m.point(ax, v.p, v.loo_error, "truth", "advised", clip_on=False)
 
 
 def _weights(ax: Panel, v: Found) -> None:
@@ -120,4 +126,4 @@ def _learning_rates(ax: Panel, v: Found) -> None:
     ax.minorticks_off()
     m.band(ax, v.p_map, edge, ax.get_ylim()[1], "bound", "variance diverges,\nwith fresh batches")
     m.line(ax, v.p_map, edge, "theory")
-    m.point(ax, v.p if v.dropout_helps else 1, v.lr, "truth", "advised", clip_on=False)
+    m.point(ax, v.p, v.lr, "truth", "advised", clip_on=False)

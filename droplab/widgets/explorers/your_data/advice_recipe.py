@@ -19,10 +19,15 @@ def sgd(
 
 
 def advised(
-    problem: dl.Problem, name: str, scheme: str, optimizer: dl.SGD, steps: int | None
+    problem: dl.Problem,
+    name: str,
+    scheme: str,
+    optimizer: dl.SGD,
+    steps: int | None,
+    p: float | None,
 ) -> xr.Dataset:
     """With leave-one-out error, weights and the largest stable step size, each against p."""
-    advice = dl.advise(problem, scheme=scheme, optimizer=optimizer, steps=steps)
+    advice = dl.advise(problem, scheme=scheme, optimizer=optimizer, steps=steps, p=p)
     p, is_large = advice.p.item(), problem.d > 40
     odds = np.geomspace(min(0.01, p / 2), 3e5, 25 if is_large else 79)
     p_grid = np.unique([*odds / (1 + odds), p, 1])

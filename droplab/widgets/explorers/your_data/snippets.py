@@ -7,14 +7,14 @@ from droplab.widgets.explorers.your_data.table_choice import TableChoice
 from droplab.widgets.machinery import script
 
 LIBRARIES = ("PyTorch", "Keras", "scikit-learn")
-_NO_HELP = "# Dropout shows no gain here: train with dropout rate 0.\n"
+_NO_GAIN = "# This dropout shows no gain. For a script without it, set the explorer's p to 1.\n"
 
 
 def snippets(table: TableChoice, advice: xr.Dataset, sgd: dl.SGD) -> dict[str, str]:
     problem = table.problem
     n, bias, d = problem.n, problem.has_bias, problem.d - problem.has_bias
     p, rate, lr, steps = (advice[name].item() for name in ("p", "rate", "lr", "steps"))
-    rate, verdict = (rate, "") if advice.dropout_helps else (0, _NO_HELP)
+    verdict = _NO_GAIN if p < 1 and not advice.dropout_helps else ""
     batch, shared = sgd.batch or n, advice.attrs["scheme"] == "shared"
     X = "problem.X[:, :-1]" if bias else "problem.X"
     if sgd.sampling == "epochs":
@@ -50,7 +50,7 @@ weights = np.concatenate([part.ravel() for part in layer.get_weights()])"""
     estimator = "Ridge" if p < 1 else "LinearRegression"
     penalty = f"alpha={n * (1 - p) / p:.6g}" if p < 1 else ""
     sklearn = f"""\
-# No steps: this is the best fully trained fit. Any penalty goes by a column's mean square.
+# No steps: this is the fit that the advised run aims at. A penalty goes by a column's mean square.
 X, y = {X}, problem.y
 size = np.sqrt(np.mean(X**2, axis=0))
 model = {estimator}({penalty}).fit(X / size, y)

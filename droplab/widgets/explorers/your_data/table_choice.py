@@ -15,6 +15,8 @@ READING = ("header", "sep", "decimal", "na", "encoding", "sheet", "totals", "lev
 COLUMNS = ("target", "groups", "features")
 FITTING = ("missing", "standardize", "intercept")
 GUESSED = dict.fromkeys(READING + COLUMNS)
+#: These speak of one sheet's lines and columns, so they would misread another.
+_OF_ONE_SHEET = ("header", "totals", "levels")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,10 @@ class TableChoice:
         changes = {name: value for name, value in settings.items() if name in self.chosen}
         if changes.get("features") is not None:
             changes["features"] = [str(name) for name in as_list(changes["features"])]
-        new = TableChoice(self.source, self.chosen | changes) if changes else self
+        if changes:
+            new = TableChoice(self.source, self.chosen | self._consequences(changes) | changes)
+        else:
+            new = self
         if changes.get("target") is not None:
             choose("target", changes["target"], dict.fromkeys(new.responses))
         if not isinstance(changes.get("groups"), range | None):
@@ -40,6 +45,16 @@ class TableChoice:
         for name in changes.get("features") or ():
             choose("features", name, dict.fromkeys(new.others))
         return new
+
+    def _consequences(self, changes: Settings) -> Settings:
+        """What follows from these changes, unless they say otherwise."""
+        if changes.get("sheet", self.chosen["sheet"]) != self.chosen["sheet"]:
+            return dict.fromkeys(_OF_ONE_SHEET)
+        is_same_reading = changes.keys().isdisjoint(READING)
+        if "target" in changes and is_same_reading and self.picked is not None:
+            with_old_response = dict.fromkeys([*self.chosen["features"], self.target])
+            return {"features": list(with_old_response)}
+        return {}
 
     @cached_property
     def frame(self) -> pd.DataFrame:
@@ -74,7 +89,7 @@ class TableChoice:
 
     @cached_property
     def picked(self) -> list[str] | None:
-        """The features that the reader ticked, to which a change of response adds none."""
+        """The features that the reader ticked, or None if droplab is to choose."""
         names = self.chosen["features"]
         if names is None or not {*names} <= {*self.frame}:
             return None

@@ -20,6 +20,7 @@ _TYPED = {
     "na": "such as -999, NA",
     "encoding": "such as cp1250",
     "levels": "names of columns",
+    "p": "automatic; 1 is no dropout",
 }
 _LISTS = ("na", "levels")
 _BUDGETS = {f"{k}": k for k in (100, 1000, 10_000)}
