@@ -45,7 +45,8 @@ def flag(ax: Panel, mark: Artist) -> None:
         for share, gap in zip(shares[is_out], beyond[is_out], strict=True):
             x, y = share.clip(0.018, 0.982)
             arrow = Line2D([x], [y], marker="^v><"[_side(gap)], color=mark.get_color())
-            arrow.set(transform=ax.transAxes, ms=9, mec="white", mew=0.7, zorder=7)
+            arrow.set(transform=ax.transAxes, ms=9, zorder=7, mew=mark.get_markeredgewidth())
+            arrow.set(mfc=mark.get_markerfacecolor(), mec=mark.get_markeredgecolor())
             ax.add_artist(arrow)
     is_dots = isinstance(mark, Line2D) and mark.get_linestyle() == "None"
     if not name or not is_out.all():

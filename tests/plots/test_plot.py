@@ -65,6 +65,15 @@ def test_fixed_axes_stay_and_flag_what_has_left_them():
     assert not ax.texts and len(ax.lines) == 2 and plot.sentence == "It is 2."
 
 
+def test_the_arrowhead_of_a_hollow_point_is_hollow():
+    class Hollow(Fixed):
+        def draw(self, v, ax):
+            m.point(ax, v.now, v.height, "theory", mfc="white", mec="red")
+
+    arrow = Hollow(level_at(1e5)).axes[0].lines[-1]
+    assert (arrow.get_marker(), arrow.get_mfc(), arrow.get_mec()) == ("^", "white", "red")
+
+
 def test_what_does_not_exist_leaves_the_legend_and_comes_back():
     plot = Fixed(level_at(1.0))
     first = plot.jpeg()
