@@ -41,7 +41,7 @@ def test_a_folded_check_or_solution_shows_nothing(chapter):
     assert all(cell in folded for cell in solutions)
 
 
-@pytest.mark.parametrize("chapter, place, setting", other_settings())
+@pytest.mark.parametrize("chapter, place, setting", list(other_settings()))
 def test_it_runs_to_its_end_at_another_setting(chapter, place, setting):
     """The first setting tries reruns in the whole book, and the second the edition for a class."""
     is_for_a_class = place == 1

@@ -62,7 +62,7 @@ def test_enough_of_them_are_marked_and_each_has_a_likely_mistake(chapter):
     assert sorted(answers) == sorted(chapter.trials["mistakes"])
 
 
-@pytest.mark.parametrize("chapter, cells, answer", marked_exercises())
+@pytest.mark.parametrize("chapter, cells, answer", list(marked_exercises()))
 def test_the_check_tells_a_blank_the_solution_and_a_mistake_apart(chapter, cells, answer, verdicts):
     name = function_name(answer)
     solution = beginning(cells, CODED_SOLUTION).source
