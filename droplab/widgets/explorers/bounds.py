@@ -1,6 +1,7 @@
 """How near the paper's bounds come to the exact values."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,10 @@ RESULTS = {
         "an invertible 𝕏 and a step size up to both {talk} and λmin(𝕏)/‖𝕏‖²",
     ),
 }
+_ROWS = np.arange(len(RESULTS))
+_IS_LOWER = np.isin(list(RESULTS), ["contraction", "excess"])
+#: A value that has fallen to this share of its start is lost in rounding error, and shown as 0.
+_ROUNDING = 1e-12
 
 
 def bounds(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -97,81 +102,121 @@ class Inequalities(Outcome):
     holds: NDArray[np.bool_]
 
 
+@dataclass(frozen=True)
+class Sides:
+    """Both sides of all seven inequalities, with a row for each."""
+
+    value: Array  #: at every step
+    bound: Array  #: at every step
+    slack: Array  #: the factor between the two, at the chosen step
+
+
+def _sides(v: Inequalities) -> Sides:
+    # Lemma 1 is shown as a gap to 1, which a logarithmic axis can resolve.
+    is_gap = (v.result == "contraction")[:, None]
+    value = np.where(is_gap, 1 - v.value, v.value)
+    bound = np.where(is_gap, 1 - v.bound, v.bound)
+    is_lost = np.abs(value) < _ROUNDING * np.abs(value[:, :1])
+    value = np.where(is_lost, 0, value)
+    slack = np.where(_IS_LOWER[:, None], value / bound, bound / value)
+    return Sides(value, bound, slack[:, v.k])
+
+
 class Bounds(Plot[Inequalities]):
     reads = Inequalities
     alt = "One published bound beside the exact value, and the slack of all seven."
-    _IS_LOWER = np.isin(list(RESULTS), ["contraction", "excess"])
 
     def __init__(self, data: xr.Dataset, result: str = "second_moment") -> None:
-        self._row, self._result = list(RESULTS).index(result), RESULTS[result]
+        self._row = list(RESULTS).index(result)
+        self._result = RESULTS[result]
         self.panels = (
             ("", "step $k$", self._result.formula),
             ("How far off each bound is", "factor between bound and value at $k$", ""),
         )
         super().__init__(data)
 
-    def _sides(self, v: Inequalities) -> tuple[Array, Array, Array]:
-        """Every value, bound and slack at step k. A value lost in rounding error becomes 0.
-
-        Lemma 1 is shown as a gap to 1, which a logarithmic axis can resolve.
-        """
-        is_gap = (v.result == "contraction")[:, None]
-        value, bound = (np.where(is_gap, 1 - side, side) for side in (v.value, v.bound))
-        value = np.where(np.abs(value) < 1e-12 * np.abs(value[:, :1]), 0, value)
-        return value, bound, np.where(self._IS_LOWER[:, None], value / bound, bound / value)[:, v.k]
-
     def frame(self, v: Inequalities, *axes: Panel) -> None:
         slacks = axes[1]
         slacks.set(xscale="log", xlim=(0.2, 1e9), ylim=(6.6, -0.6))
         plain_ticks(slacks.xaxis)
-        slacks.set_xticks(10.0 ** np.r_[0:9:2])
-        slacks.set_yticks(
-            range(7), [r.name.replace("Lemma 1", "Lemma 1's gap") for r in RESULTS.values()]
-        )
+        slacks.set_xticks([1, 1e2, 1e4, 1e6, 1e8])
+        names = [result.name.replace("Lemma 1", "Lemma 1's gap") for result in RESULTS.values()]
+        slacks.set_yticks(_ROWS, names)
         m.band(slacks, slacks.get_xlim(), self._row - 0.45, self._row + 0.45, "iterates")
 
     def draw(self, v: Inequalities, *axes: Panel) -> None:
         curves, slacks = axes
-        (values, bounds, slack), name = self._sides(v), self._result.name
-        sides = values[self._row], bounds[self._row]
-        value, bound = (np.where(np.isfinite(side).any(), side, np.nan) for side in sides)
-        side = "a lower" if self._IS_LOWER[self._row] else "an upper"
-        applies = v.applies[self._row].any()
-        m.titles([curves], f"{name}: {side} bound" if applies else f"{name} does not apply here")
-        m.follow_decay(curves, v.step, value, bound, depth=10)
-        m.cursor(curves, v, value, label="exact value")
-        m.line(curves, v.step, bound, "bound", "published bound", ls="--", lw=1.6)
-        if v.failure() and v.result[self._row] != "simplified":  # which has thresholds of its own
-            m.announce(curves, v.failure(), 0.5 if np.isnan(value).all() else 0.08)
+        sides = _sides(v)
+        self._draw_chosen(curves, v, sides)
+        _draw_slacks(slacks, v, sides)
 
-        rows, is_shown = np.arange(7), (slack > 0) & (slack < np.inf)
-        shown = np.where(is_shown, slack, np.nan)
-        stems = np.c_[np.ones(7), shown, np.full(7, np.nan)].ravel()
-        m.line(slacks, stems, rows.repeat(3), "muted", lw=1.2)
-        met = v.applies[:, v.k]
-        m.point(slacks, np.where(met, shown, np.nan), rows, "bound", "applies", ms=9)
-        hollow = {"mfc": "white", "mec": COLORS["bound"], "ms": 7}
-        m.point(slacks, np.where(met, np.nan, shown), rows, "bound", "conditions not met", **hollow)
-        for row in rows[~is_shown]:
-            m.write(
-                slacks, 1, row, _no_factor(values[row, v.k], bounds[row, v.k]), "muted", ha="left"
-            )
+    def _draw_chosen(self, ax: Panel, v: Inequalities, sides: Sides) -> None:
+        name = self._result.name
+        if not v.applies[self._row].any():
+            m.titles([ax], f"{name} does not apply here")
+        elif _IS_LOWER[self._row]:
+            m.titles([ax], f"{name}: a lower bound")
+        else:
+            m.titles([ax], f"{name}: an upper bound")
+
+        value = _unless_all_infinite(sides.value[self._row])
+        bound = _unless_all_infinite(sides.bound[self._row])
+        m.follow_decay(ax, v.step, value, bound, depth=10)
+        m.cursor(ax, v, value, label="exact value")
+        m.line(ax, v.step, bound, "bound", "published bound", ls="--", lw=1.6)
+        if v.failure() and v.result[self._row] != "simplified":  # which has thresholds of its own
+            is_empty = np.isnan(value).all()
+            m.announce(ax, v.failure(), height=0.5 if is_empty else 0.08)
 
     def describe(self, v: Inequalities) -> str:
-        values, bounds, slack = self._sides(v)
-        value, bound, factor = values[self._row, v.k], bounds[self._row, v.k], slack[self._row]
         edges = {"talk": m.safely(v.alpha_talk), "theorem": m.safely(v.alpha_theorem)}
-        start = f"{self._result.name} needs {self._result.condition.format(**edges)}. {v.setting()}"
+        needs = f"{self._result.name} needs {self._result.condition.format(**edges)}."
+        sentence = f"{needs} {v.setting()} {self._finding(v)}."
+        if v.failure():
+            sentence += f" In the paper's scheme {v.failure()}."
+        return sentence
+
+    def _finding(self, v: Inequalities) -> str:
+        sides = _sides(v)
+        value = sides.value[self._row, v.k]
+        bound = sides.bound[self._row, v.k]
         holds = "holds" if v.holds[self._row, v.k] else "fails"
-        fails = f" In the paper's scheme {v.failure()}." if v.failure() else ""
-        found = _no_factor(value, bound)
-        if not v.applies[self._row, v.k]:
-            found = f"its inequality {holds}" if np.isfinite([value, bound]).all() else found
-            return f"{start} it promises nothing at step {v.now}, where {found}.{fails}"
-        if value != 0:
-            apart = f", a factor of {m.number(factor)} apart" if 1 <= factor < 1e12 else ""
-            found = f"the bound is {m.number(bound)} and the exact value {m.number(value)}{apart}"
-        return f"{start} it applies and {holds}: at step {v.now} {found}.{fails}"
+        if v.applies[self._row, v.k]:
+            found = _side_by_side(value, bound, sides.slack[self._row])
+            return f"it applies and {holds}: at step {v.now} {found}"
+        if np.isfinite([value, bound]).all():
+            return f"it promises nothing at step {v.now}, where its inequality {holds}"
+        return f"it promises nothing at step {v.now}, where {_no_factor(value, bound)}"
+
+
+def _unless_all_infinite(curve: Array) -> Array:
+    """NaN draws nothing and leaves the legend, where infinity would be flagged at the edge."""
+    return np.where(np.isfinite(curve).any(), curve, np.nan)
+
+
+def _draw_slacks(ax: Panel, v: Inequalities, sides: Sides) -> None:
+    has_factor = (sides.slack > 0) & (sides.slack < np.inf)
+    factors = np.where(has_factor, sides.slack, np.nan)
+    # One line for all the stems, each from 1 to its factor, with NaN to lift the pen.
+    stems = [end for factor in factors for end in (1, factor, np.nan)]
+    m.line(ax, stems, _ROWS.repeat(3), "muted", lw=1.2)
+
+    applies = v.applies[:, v.k]
+    hollow = {"mfc": "white", "mec": COLORS["bound"], "ms": 7}
+    m.point(ax, np.where(applies, factors, np.nan), _ROWS, "bound", "applies", ms=9)
+    m.point(ax, np.where(applies, np.nan, factors), _ROWS, "bound", "conditions not met", **hollow)
+    for row in _ROWS[~has_factor]:
+        reason = _no_factor(sides.value[row, v.k], sides.bound[row, v.k])
+        m.write(ax, 1, row, reason, "muted", ha="left")
+
+
+def _side_by_side(value: float, bound: float, factor: float) -> str:
+    if value == 0:
+        return _no_factor(value, bound)
+    both = f"the bound is {m.number(bound)} and the exact value {m.number(value)}"
+    if 1 <= factor < 1 / _ROUNDING:
+        return f"{both}, a factor of {m.number(factor)} apart"
+    return both
 
 
 def _no_factor(value: float, bound: float) -> str:

@@ -64,15 +64,19 @@ class Ellipses(FeaturePlot[Covariances]):
         else:
             left = r"The runs end as spread out as $\tilde\beta$"
             m.titles(axes, left, "In the end no variance is added")
-        runs, reach = v.beta[v.k] - v.target_mean, m.reach(0, ellipses[-1][0])
-        reach = reach if reach.any() else np.outer([0, -1], v.target_mean)  # back to the start
+        runs = v.beta[v.k] - v.target_mean
+        outer_cov, _, _ = ellipses[-1]
+        reach = m.reach(0, outer_cov)
+        if not reach.any():  # the ellipse is a point, so show the way from the start instead
+            reach = np.outer([0, -1], v.target_mean)
         self.keep_in_view(plane, m.bulk(runs, reach), reach)
         m.dots(plane, *self.xy(runs), "iterates", "runs at step $k$", alpha=0.5)
         m.point(plane, 0, 0, "target", r"mean of $\tilde\beta$")
         for cov, role, name in ellipses:
             m.ellipse(plane, [0, 0], self.block(cov), role, name if cov.any() else "")
 
-        best, total = np.trace(v.beta_tilde_cov), np.einsum("kii->k", v.beta_cov)
+        best = np.trace(v.beta_tilde_cov)
+        total = np.trace(v.beta_cov, axis1=1, axis2=2)
         total = np.where((v.step > 0) | (v.now == 0), total, np.nan)  # no line up from 0
         m.follow_decay(growth, v.step, total, best, best + v.floor_of())
         m.sampled(growth, v, v.beta.var(axis=1, ddof=1).sum(axis=-1), label="simulated")
@@ -85,7 +89,8 @@ class Ellipses(FeaturePlot[Covariances]):
     def describe(self, v: Covariances) -> str:
         if not v.has_floor():
             return describe_error(v)
-        best, added = np.trace(v.beta_tilde_cov), v.floor_of()
+        best = np.trace(v.beta_tilde_cov)
+        added = v.floor_of()
         start = f"{v.setting()}, the masks add a variance of {m.number(added)}"
         if not best:
             return f"{start}. Y is fixed, so β̃ has none of its own, and its ellipse is a point."

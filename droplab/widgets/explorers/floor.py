@@ -55,7 +55,8 @@ def dropout_and_ridge(
     runs: xr.Dataset, X_p: np.ndarray, p: float, alpha: float, floors: xr.DataArray
 ) -> xr.Dataset:
     # Ridge's gradient descent multiplies the error by M at each step, and adds no noise.
-    M, first = np.eye(len(X_p)) - alpha * p * X_p, runs.second_moment.values[0]
+    M = np.eye(len(X_p)) - alpha * p * X_p
+    first = runs.second_moment.values[0]
     M_2k = np.array([np.linalg.matrix_power(M, 2 * k) for k in runs.step.values])
     ridge = np.nan_to_num(np.tensordot(M_2k, first), nan=np.inf, posinf=np.inf)
     return runs.assign(floors=floors, ridge_mse=("step", ridge))
@@ -77,9 +78,10 @@ class Floor(Plot[Floors]):
 
     def draw(self, v: Floors, *axes: Panel) -> None:
         error, floors = axes
-        if v.failure():
-            both = v.failure() == MEAN
-            left = "Ridge and dropout both diverge" if both else "Ridge converges; dropout does not"
+        if v.failure() == MEAN:
+            left = "Ridge and dropout both diverge"
+        elif v.failure():
+            left = "Ridge converges; dropout does not"
         elif v.has_floor():
             left = "Ridge converges; dropout meets a floor"
         else:
@@ -92,8 +94,9 @@ class Floor(Plot[Floors]):
 
         follow(floors.xaxis, v.alpha, v.alpha_critical * np.array([1 / 40, 1.2]))
         follow(floors.yaxis, curve, v.floor_of(), v.mse[0])
-        wall = np.r_[v.alpha_grid, v.alpha_critical], np.r_[curve, np.inf if curve.any() else 0]
-        m.line(floors, *wall, "target", m.FLOOR)
+        at_the_wall = np.inf if curve.any() else 0
+        alphas = np.append(v.alpha_grid, v.alpha_critical)
+        m.line(floors, alphas, np.append(curve, at_the_wall), "target", m.FLOOR)
         m.point(floors, v.alpha, v.floor_of(), "target", marker="o", ms=8)
         beyond = np.r_[v.alpha_critical, floors.get_xlim()[1]]
         m.band(floors, beyond, 0, np.inf, "bound", "diverges", alpha=0.12)

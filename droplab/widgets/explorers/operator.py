@@ -53,7 +53,8 @@ def operator(problem: dl.Problem | None = None, **settings: Setting) -> Explorer
 def moments_and_remainders(
     problem: dl.Problem, p: float, alpha: float, steps: Sequence[int]
 ) -> xr.Dataset:
-    exact, limit = dl.moments(problem, p, alpha, steps), long_run(problem, p, alpha)
+    exact = dl.moments(problem, p, alpha, steps)
+    limit = long_run(problem, p, alpha)
     S = dl.SecondMomentMap(problem, p, alpha)
     rho = [S.remainder(k) for k in steps]
     sizes = {
@@ -121,14 +122,19 @@ class Operator(FeaturePlot[Terms]):
         whole = np.array([v.next_moment, v.terms[0], v.terms[1:].sum(axis=0), v.remainder])
         above = self._draw_row(terms, _ROWS[0], whole)
         below = self._draw_row(terms, _ROWS[1], v.terms[1:])
-        zoom = f", magnified {m.number(above / below)} times" if 0 < below < above < np.inf else ""
-        zoom = ", on a scale of their own" if below > above else zoom
+        zoom = ""
+        if below > above:
+            zoom = ", on a scale of their own"
+        elif 0 < below < above < np.inf:
+            zoom = f", magnified {m.number(above / below)} times"
         m.write(terms, -_HALF, -0.78, f"The masks' terms one by one{zoom}:", ha="left")
 
         if v.failure():
             m.titles([sizes], v.failure())
+        elif v.has_floor():
+            m.titles([sizes], "$A_k$ tends to $V$")
         else:
-            m.titles([sizes], "$A_k$ tends to " + ("$V$" if v.has_floor() else "zero"))
+            m.titles([sizes], "$A_k$ tends to zero")
         limit = v.limit_size if v.has_floor() else np.nan
         m.follow_decay(sizes, v.step, v.moment_size, v.remainder_size, limit)
         m.cursor(sizes, v, v.moment_size, label="moment $A_k$")

@@ -17,11 +17,12 @@ from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.gathering import runs_and_limit
 from droplab.widgets.machinery.scales import KEEP, Scales, model_pair, rounded
 
-_SETTLES = {
-    "fast": "the variance keeps up with the mean",
-    "slow": "the variance lags behind the mean",
+_PACES = {
+    "fast": "the variance keeps up with the mean's rate on the way to its limit",
+    "slow": "the variance lags behind the mean's rate on the way to its limit",
 }
-_STRENGTHS = (0.13, 0.3, 0.35, 0.2)
+#: A keep probability at which the four regimes are all wide enough to stand in.
+_LOW_KEEP = 0.2
 
 
 def phases(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -33,24 +34,31 @@ def phases(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     'variance_diverges'
     """
     scales = Scales(problem, model_pair)
-    low = dl.stability(scales.problem, 0.2)
+    low = dl.stability(scales.problem, _LOW_KEEP)
     scales.descent(reach=2.5 * low.alpha_mean.item() / scales.critical)
-    points = 6 if scales.large else 48 if scales.problem.d < 5 else 28
-    scales.fixed |= {"seeds": 20, "points": points}
-    critical, mean = low.alpha_critical.item(), low.alpha_mean.item()
+    scales.fixed |= {"seeds": 20, "points": _points_on_the_map(scales)}
+    critical = low.alpha_critical.item()
+    mean = low.alpha_mean.item()
     between = 3.0 if problem is None else rounded(np.sqrt(critical * mean))
     presets: Presets = {
         "Covered by the theorem": {
             "p": KEEP,
             "alpha": rounded(0.8 * scales.limits.alpha_theorem.item()),
         },
-        "Variance lags": {"p": 0.2, "alpha": rounded(0.88 * critical)},
-        "Mean converges, variance explodes": {"p": 0.2, "alpha": between},
-        "Mean diverges": {"p": 0.2, "alpha": rounded(1.2 * mean)},
+        "Variance lags": {"p": _LOW_KEEP, "alpha": rounded(0.88 * critical)},
+        "Mean converges, variance explodes": {"p": _LOW_KEEP, "alpha": between},
+        "Mean diverges": {"p": _LOW_KEEP, "alpha": rounded(1.2 * mean)},
     }
     return scales.explorer(
         Phases, presets, settings, diagram=phase_diagram, runs=runs_and_limit, history=overlaid
     )
+
+
+def _points_on_the_map(scales: Scales) -> int:
+    """Along each axis. Every point is an eigenvalue problem, whose cost grows fast with d."""
+    if scales.large:
+        return 6
+    return 48 if scales.problem.d < 5 else 28
 
 
 def phase_diagram(problem: dl.Problem, points: int) -> xr.Dataset:
@@ -100,7 +108,7 @@ class Phases(Plot[Diagram]):
 
     def draw(self, v: Diagram, *axes: Panel) -> None:
         diagram, runs = axes
-        m.titles([runs], v.failure() or _SETTLES[v.regime])
+        m.titles([runs], v.failure() or _what_the_curves_do(v))
         follow(diagram.yaxis, v.alpha, v.thresholds, np.median(v.thresholds[2]) / 40)
         m.point(
             diagram, v.p, v.alpha, "truth", marker="o", ms=10, mew=1.5, clip_on=v.p < v.p_map[0]
@@ -111,7 +119,7 @@ class Phases(Plot[Diagram]):
         m.cursor(runs, v, v.bias_norm**2, "target", "square of the exact mean error")
 
     def describe(self, v: Diagram) -> str:
-        verdict = v.too_large(v.mse) or f"both converge, and {_SETTLES[v.regime]}"
+        verdict = v.too_large(v.mse) or f"both converge, and {_PACES[v.regime]}"
         if v.failure() == VARIANCE:
             verdict = f"the mean converges while {verdict}"
             if np.median(v.sq_error[v.k]) < v.mse[v.k] / 10:
@@ -123,12 +131,20 @@ class Phases(Plot[Diagram]):
         )
 
 
+def _what_the_curves_do(v: Diagram) -> str:
+    if v.has_floor():
+        return "the mean converges, and the squared error tends to a floor"
+    return "the mean converges, and the squared error tends to zero"
+
+
 def _draw_regimes(ax: Panel, v: Diagram) -> None:
     """The four regimes and the four thresholds over (p, alpha)."""
-    p, (theorem, talk, critical, mean) = v.p_map, v.thresholds
+    p = v.p_map
+    theorem, talk, critical, mean = v.thresholds
     ax.set(xlim=(p[0], 1), yscale="log")
     ax.grid(False)
-    fast, slow, variance, both = map(_tint, ("ols", "iterates", "amber", "bound"), _STRENGTHS)
+    fast = _tint("ols", 0.13)
+    slow = _tint("iterates", 0.3)
     ax.set_facecolor(fast)
     # The mesh follows alpha_critical, so that no contour is interpolated across it. The regime
     # gives each node its side, and the gap between the rates places the border between nodes.
@@ -138,8 +154,8 @@ def _draw_regimes(ax: Panel, v: Diagram) -> None:
     ax.contourf(*mesh, lag, [-np.inf, 0, np.inf], colors=[fast, slow])
     ax.fill([], [], color=fast, label="fast")
     ax.fill([], [], color=slow, label="slow" if (lag > 0).any() else "")
-    ax.fill_between(p, critical, mean, color=variance, lw=0, label="variance diverges")
-    ax.fill_between(p, mean, HUGE, color=both, lw=0, label="mean diverges")
+    ax.fill_between(p, critical, mean, color=_tint("amber", 0.35), lw=0, label="variance diverges")
+    ax.fill_between(p, mean, HUGE, color=_tint("bound", 0.2), lw=0, label="mean diverges")
     m.line(ax, p, mean, "theory", r"$\alpha_\mathrm{mean}$", lw=1)
     m.line(ax, p, critical, "theory", r"$\alpha_\mathrm{critical}$", lw=2.2)
     m.line(ax, p, talk, "bound", r"$\alpha_\mathrm{talk}$", ls="--", lw=1.4)
