@@ -22,7 +22,8 @@ LOOK_EVERY_MS = 500
 
 
 def bytes_in_use() -> int:
-    server, total = psutil.Process(), 0
+    server = psutil.Process()
+    total = 0
     for process in [server, *server.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
             total += process.memory_info().rss
@@ -32,7 +33,8 @@ def bytes_in_use() -> int:
 async def make_room(manager: AsyncMappingKernelManager) -> None:
     """Stop one kernel if memory is short: never a busy one, nor the one that was used last."""
     kernels = [manager.get_kernel(name) for name in manager.list_kernel_ids()]
-    started = [kernel for kernel in kernels if hasattr(kernel, "last_activity")]
+    # Reading the time of a kernel that is still starting raises, even through hasattr.
+    started = [kernel for kernel in kernels if kernel.trait_has_value("last_activity")]
     earlier = sorted(started, key=lambda kernel: kernel.last_activity)[:-1]
     idle = [
         kernel

@@ -4,6 +4,7 @@ on:
   push:
     branches: [main]
   pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -22,4 +23,6 @@ jobs:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v7
+      # In a container the checkout belongs to another user, and git would refuse to read it.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: bash .ci/run

@@ -1,4 +1,4 @@
-# In the repository's settings, first set Pages > Source to "GitHub Actions".
+# A fork needs three steps before this runs: see "Publishing your copy" in docs/running.md.
 name: Pages
 
 on:
