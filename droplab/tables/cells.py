@@ -81,7 +81,9 @@ def gap_words(record: Record, usual: Iterable[str] = MISSING) -> set[str]:
 def sample(column: pd.Series, record: Record) -> list[object]:
     """Up to 400 of the cells that are no gaps, from the whole length of a column."""
     present = column[~column.isin(gap_words(record))].dropna()
-    return present.iloc[:: len(present) // 400 + 1].tolist()
+    if len(present) > 400:
+        present = present.iloc[np.sort(np.random.default_rng(0).choice(len(present), 400, False))]
+    return present.tolist()
 
 
 def observe(cells: Sequence[object], record: Record) -> set[str]:
@@ -111,14 +113,21 @@ def holds_numbers(column: pd.Series, record: Record) -> bool:
     if all(isinstance(cell, str) and cell.strip().endswith(ends) for cell in cells):
         return False
     numbers = sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
-    return numbers or (not few and _measure(cells) != "")
+    if numbers or (not few and _measure(cells) != ""):
+        return True
+    distinct = sample(pd.Series(column.unique(), dtype=object), record)
+    return sum(map(is_word, distinct)) <= 10 < sum(map(is_number, distinct))
 
 
 def _measure(cells: Sequence[object]) -> str:
     """The unit, unknown to `spelled`, that follows a number in nine cells of ten; or ""."""
     found = (MEASURE.fullmatch(str(cell).strip()) for cell in cells if is_word(cell))
     counts = Counter(match[1].strip() for match in found if match)
-    return next((unit for unit in counts if counts[unit] >= 0.9 * len(cells)), "")
+    numbers = sum(map(is_number, cells))
+    for unit, count in counts.most_common(1):
+        if count + numbers >= 0.9 * len(cells) and count > numbers:
+            return unit
+    return ""
 
 
 def _without(unit: str, cell: object) -> object:
@@ -136,7 +145,10 @@ def as_numbers(column: pd.Series, record: Record) -> pd.Series:
     unread[unread] = [folded(cell) not in gaps for cell in cells[unread]]
     if unread.any():
         remedy = f"If it means missing, {record.pass_na(add=[str(cells[unread][0]).strip()])}"
-        if len(cells) <= min(FEW, max(4, len(column) / 2)) and column.name != record.target:
+        mostly = unread[codes].sum() > written[codes].sum()
+        if (
+            mostly or len(cells) <= min(FEW, max(4, len(column) / 2))
+        ) and column.name != record.target:
             remedy = f"To use it as a level, pass levels={[*record.levels, column.name]}. {remedy}"
         refuse(column, unread[codes], f"which is not a number. {remedy}")
     mark = "," if np.isnan(comma)[codes].sum() < np.isnan(point)[codes].sum() else "."
@@ -150,7 +162,10 @@ def as_numbers(column: pd.Series, record: Record) -> pd.Series:
     if (other := written & np.isnan(values)).any():
         refuse(column, other[codes], "which has another decimal mark than the rest")
     unit = str(next(filter(None, units), measure))
-    counted = written & (values != 0) if unit in RECODED else units != ""  # $ may go unsaid
+    if measure:
+        units = np.where([is_word(cell) for cell in cells], measure, units)
+        unit = measure
+    counted = written & (values != 0) if unit in RECODED or measure else units != ""
     if (other := counted & (units != unit)).any():
         refuse(column, other[codes], f"while other cells are in {unit}, and a column has one unit")
     text = "".join(cell for cell in cells[written] if isinstance(cell, str))
@@ -174,6 +189,13 @@ def value_of(cell: object, name: str, record: Record) -> float:
         return comma if isnan(point) else point
     mark = mark or record.decimal or _usual_mark(str(cell), record.marks)
     return {".": point, ",": comma, "": nan}[mark]
+
+
+def lacks_unit(cell: object, unit: str) -> bool:
+    if not isinstance(cell, str) or UNIT.fullmatch(unit.lower()) and unit != "%":
+        return False
+    point, comma, own = spelled(cell)
+    return unit != "truth values" and is_number(cell) and not own and 0 not in (point, comma)
 
 
 def _usual_mark(cell: str, marks: list[str]) -> str:

@@ -9,19 +9,29 @@ import numpy as np
 import pandas as pd
 
 from droplab.plumbing.centring import epsilons, is_constant
-from droplab.tables.cells import as_numbers, gap_words, holds_numbers, refuse
+from droplab.tables.cells import (
+    MISSING,
+    as_numbers,
+    gap_words,
+    holds_numbers,
+    is_number,
+    refuse,
+    spelled,
+)
 from droplab.tables.record import Record, listed
 
 MAX_LEVELS = 50
-ROW_LABELS = re.compile(r"unnamed: 0(\.\d+)?|row[._ ]?names|\.\.\.1")
+ROW_LABELS = re.compile(r"unnamed: 0(\.\d+)?|\.\.\.1")
 NUMBERING = re.compile(r"\b(id|index|idx|row|obs|s?no|nr|num|number|serial|unnamed)\b(?! of)|#")
-DATE_NAME = re.compile(r"(^|(?<![ _]to)[ _])(date|datum|fecha|timestamp)$")
+DATE_NAME = re.compile(r"^(date|datum|fecha|timestamp)\b|(?<!\bto) (date|datum|fecha|timestamp)$")
+IDENTIFIER = re.compile(r"id|row[._ ]?names")
 MONTHS = "january february march april may june july august september october november december"
 SHORT = "|".join(month[:3] for month in MONTHS.split())
 MONTH = f"({MONTHS.replace(' ', '|')}|{SHORT}|sept)"
 DATE = re.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{1,4}(\b|T)|\d{4}-\d\d$|\d\d?:\d\d(?!\d)"
-    rf"|\d\d?[-. ]+({MONTH}\b|({SHORT})\w*[-. ]+\d{{4}})|{MONTH}[-. ]+\d",
+    rf"|\d\d?[-. ]+({MONTH}\b|({SHORT})\w*[-. ]+\d{{4}})|{MONTH}[-. ]+\d"
+    rf"|\d{{4}}[-. ]+{MONTH}\b",
     re.IGNORECASE,
 )
 PERIOD = re.compile(r"\d{4}-(00|1[3-9]|[2-9]\d)")  # there is no month 64
@@ -49,7 +59,14 @@ def find(argument: str, wanted: object, names: Collection[str], record: Record) 
 def words_of(column: pd.Series, record: Record) -> pd.Series:
     """A column as text without stray spaces, and with NaN for its gaps."""
     words = column.astype(object).map(as_word, na_action="ignore")
-    return words.mask(words.isin(gap_words(record))).astype(object)
+    gaps = gap_words(record) - kept_as_levels(words, record)
+    return words.mask(words.isin(gaps)).astype(object)
+
+
+def kept_as_levels(column: pd.Series, record: Record) -> set[str]:
+    if column.name in record.levels and not any(map(is_number, column.dropna().unique())):
+        return MISSING - {""}
+    return set()
 
 
 def as_levels(words: pd.Series) -> pd.Series:
@@ -67,11 +84,15 @@ def meaning(column: pd.Series, record: Record, named: bool = False) -> pd.Series
     most = min(MAX_LEVELS, max(3, len(words) / 2), len(words) - 1)
     if words.nunique() > most or (_are_dates(words) and not named):
         return words
-    unsure = sorted(set(column[words.isna()].dropna().map(as_word)) - {""})
-    if unsure and record.na is None:
+    unsure = sorted(set(column[words.isna()].dropna().map(as_word)) & MISSING - {""})
+    if unsure and words.notna().any():
+        remedy = f"pass levels={[*record.levels, column.name]}"
+        if any(map(is_number, words.dropna().unique())):
+            remedy = record.pass_na(remove=unsure)
+        elif record.na is None:
+            remedy += f", or for every column {record.pass_na(remove=unsure)}"
         record.notes.append(
-            f"In {column.name!r}, read {listed(unsure)} as missing. If that is a level, "
-            f"{record.pass_na(remove=unsure)} or rename it."
+            f"In {column.name!r}, read {listed(unsure)} as missing. If that is a level, {remedy}."
         )
     return as_levels(_one_spelling(words, record))
 
@@ -89,6 +110,8 @@ def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
     if not holds_numbers(column, record):
         dates = column.dtype.kind == "M" or _are_dates(present)
         return "dates or times" if dates else "names, or text with too many levels"
+    if IDENTIFIER.fullmatch(_key(column.name)) and not named:
+        return "row numbers"
     if (labels := ROW_LABELS.fullmatch(_key(column.name))) and column.dtype == object and not named:
         return "row numbers"  # with the likes of 2b among them
     if column.dtype.kind in "Oc" or np.isinf(values := present.to_numpy(float)).any():
@@ -97,10 +120,12 @@ def why_unusable(column: pd.Series, record: Record, named: bool = False) -> str:
         return "one constant value"
     if named:
         return ""
-    if DATE_NAME.search(_key(column.name)) and values.min() > 10_000:  # 45000, or 20240131
+    name_in_words = _key(re.sub(r"(?<=\w)[_.]|(?<=[a-z])(?=[A-Z])", " ", str(column.name)))
+    if DATE_NAME.search(name_in_words) and values.min() > 10_000:  # 45000, or 20240131
         return "dates or times"
-    name_in_words = _key(re.sub(r"(?<=\w)_|(?<=[a-z])(?=[A-Z])", " ", str(column.name)))
-    counts = NUMBERING.search(name_in_words) and (np.diff(values) == 1).all()
+    steps = np.diff(values)
+    running = (steps == 1).all() or (steps == np.diff(np.flatnonzero(column.notna()))).all()
+    counts = NUMBERING.search(name_in_words) and "year" not in name_in_words.split() and running
     return "row numbers" if counts or (labels and (values % 1 == 0).all()) else ""
 
 
@@ -114,9 +139,21 @@ def require_numbers(column: pd.Series, record: Record) -> None:
     if found := codes(values):
         said = f"{column.name!r} holds {' and '.join(map(str, found))}, far from its other values"
         said += f". If that means missing, {record.pass_na(add=found)}"
-        if record.na is None:
-            raise ValueError(f"{said}; if it is data, {record.pass_na()}.")
+        if not codes_are_settled(record):
+            raise ValueError(f"{said}; if it is data, {pass_codes_as_data(record)}.")
         record.notes.append(f"{said}.")
+
+
+def codes_are_settled(record: Record) -> bool:
+    if record.na is None:
+        return False
+    return not record.na or any(np.isfinite(spelled(x)[:2]).any() for x in record.na)
+
+
+def pass_codes_as_data(record: Record) -> str:
+    if not record.gaps and not record.na:
+        return record.pass_na()
+    return f"{record.pass_na(add=[1e30])} (any unused number in the list will do)"
 
 
 def codes(values: np.ndarray) -> list[float]:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from droplab.plumbing.progress import track
-from droplab.tables.cells import NO_NUMBER, gap_words, is_number, is_word, observe
-from droplab.tables.header import COMMENT, OTHER_FORMATS, Layout, Row, first_table
+from droplab.tables.cells import MISSING, NO_NUMBER, gap_words, is_number, is_word, observe
+from droplab.tables.header import COMMENT, OTHER_FORMATS, Layout, Row, _are_names, first_table
 from droplab.tables.record import Record
 
 SEPARATORS = "\t;|, "  # the less likely one is to be part of a cell, the earlier it comes
@@ -26,8 +26,13 @@ def top_lines(text: IO[str], first: int) -> list[str]:
     top, counted, text = [], 0, _from_line(text, first)
     while counted < TOP and (line := text.readline()):
         top.append(line)
-        counted += bool(line.strip(BLANK)) and not line.startswith("#")
+        counted += bool(line.strip(BLANK)) and not line.startswith("#") and not _only_gaps(line)
     return top
+
+
+def _only_gaps(line: str) -> bool:
+    fields = [field.strip(' "\n') for field in re.split("[\t;|,]", line)]
+    return not any(map(is_number, fields)) and not MISSING.isdisjoint(fields)
 
 
 def choose_separator(top: list[str]) -> str:
@@ -41,6 +46,7 @@ def choose_separator(top: list[str]) -> str:
         if sep == " " and 2 * sum(glued) > len(rows):
             return 0, 0
         numbers = (cell for row in rows for cell in row.cells[:50] if is_number(cell))
+        headed = headed or _are_names([[*filter(is_number, row.cells[:50])] for row in rows[:30]])
         return (1, 0) if headed else (0, sum(map(str.isdigit, "".join(numbers))))
 
     sample = "".join(top)

@@ -78,12 +78,21 @@ def _recoded(argument: str, column: pd.Series, record: Record) -> pd.Series:
         values = column if numeric else column.map(lambda cell: cells.value_of(cell, name, record))
         values = plain(values if numeric else values.astype(float), record)
         faulty, why = ~np.isfinite(values), "which is a gap, or no number as the fit read them"
+        unit = record.written.get(name, ("", "", ""))[1]
+        if unit and not faulty.any():
+            faulty = column.map(lambda cell: cells.lacks_unit(cell, unit)).astype(bool)
+            if unit == "%":
+                largest = max(abs(seen[0]), abs(seen[-1]))
+                bare = column.map(lambda cell: not isinstance(cell, str)).astype(bool)
+                faulty |= bare & (values.abs() > min(10 * largest, max(1, 2 * largest)))
+            why = f"while the fitted cells are in {unit}, and a column has one unit"
         unseen = [x for x in columns.codes(np.r_[seen, values]) if not seen[0] <= x <= seen[-1]]
-        if unseen and record.na is not None:
+        if unseen and not faulty.any() and columns.codes_are_settled(record):
             warn(f"{argument} holds {unseen[0]} in column {name!r}, far from the fitted values.")
         elif unseen and not faulty.any():
             faulty = values.isin(unseen)
-            why = f"which looks like a code for a gap. If it is data, {record.pass_na()} to the fit"
+            remedy = columns.pass_codes_as_data(record)
+            why = f"which looks like a code for a gap. If it is data, {remedy} to the fit"
     if faulty.any():
         cells.refuse(column, faulty.to_numpy(), why, argument)
     return values

@@ -3,23 +3,27 @@
 import csv
 import io
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
-from string import ascii_letters
 from typing import IO
 
 import pandas as pd
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from droplab.plumbing.memory import require_memory
 from droplab.tables.cells import is_number
 from droplab.tables.record import Record, listed
 
 File = str | os.PathLike[str] | IO[bytes] | IO[str]
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252"]
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 RECODE = 'pass its encoding, such as encoding="cp1250" or encoding="shift_jis"'
 
 
@@ -37,40 +41,43 @@ def contents(source: File) -> bytes | str:
     if hasattr(source, "seekable") and source.seekable():
         require_memory(3 * source.seek(0, os.SEEK_END), "Reading the file", "Keep fewer rows.")
         source.seek(0)
-    return source.read()
+    return source.read() or ""
 
 
-@contextmanager
-def decoded(data: bytes | str, encoding: str | None, record: Record) -> Iterator[IO[str]]:
+def decoded(data: bytes | str, encoding: str | None, record: Record) -> IO[str]:
     if isinstance(data, str):
-        data, encoding = data.encode(), "utf-8"
-    encoding = encoding or _encoding(data, record)
+        text = data
+    elif encoding:
+        text = _decoded_as(encoding, data)
+    else:
+        text = _decoded_by_guess(data, record)
+    return io.TextIOWrapper(io.BytesIO(text.rstrip("\x1a").encode()), "utf-8")
+
+
+def _decoded_as(encoding: str, data: bytes) -> str:
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding)
+        return data.decode(encoding)
     except LookupError as error:
         raise ValueError(f"encoding={encoding!r} is unknown to Python.") from error
-    try:
-        yield text
     except UnicodeError as error:
         raise ValueError(f"The file is no {encoding} text ({error}); {RECODE}.") from error
 
 
-def _encoding(data: bytes, record: Record) -> str:
-    import chardet
+def _decoded_by_guess(data: bytes, record: Record) -> str:
+    from bs4 import UnicodeDammit
 
-    # Without the first letters, since chardet takes a file that starts with "BMI" for a bitmap.
-    sample = (data[:2000] if data.isascii() else data).lstrip(ascii_letters.encode())
-    found = chardet.detect(sample, include_encodings=ENCODINGS, max_bytes=len(sample) + 1)
-    if found["encoding"] is None:
-        picture = "a picture, " if str(found["mime_type"]).startswith("image") else ""
+    guess = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    text, encoding = str(guess.unicode_markup), str(guess.original_encoding)
+    if len(CONTROL.findall(text[:8000])) > 0.02 * len(text[:8000]):
         raise ValueError(
-            f"The file is {picture}neither text nor a workbook ({found['mime_type']}). If it holds "
-            "a table, as a gzip, Stata or Parquet file may, read it with pandas and pass the "
+            "The file is neither text nor a workbook; it may be a picture or an archive. If it "
+            "holds a table, as a gzip, Stata or Parquet file may, read it with pandas and pass the "
             "DataFrame. If it is text after all, pass its encoding."
         )
-    if "1252" in found["encoding"]:
-        record.asides.append(f"Decoded the file as Windows-1252. If names look garbled, {RECODE}.")
-    return found["encoding"]
+    if not encoding.startswith("utf"):
+        note = f"Decoded the file as {encoding.capitalize()}. If names look garbled, {RECODE}."
+        record.asides.append(note)
+    return text
 
 
 def sheets(source: File) -> list[str]:
@@ -86,9 +93,23 @@ def workbook(data: bytes | str) -> dict[str, CalamineSheet] | None:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         require_memory(30 * len(data), "Unpacking the workbook", "Save the table as CSV.")
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        return {name: sheet for name in shown if (sheet := book.get_sheet_by_name(name)).height}
+        return {name: sheet for name in shown if (sheet := _sheet(book, name)).height}
     except CalamineError:
         return None
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _merged(sheet: CalamineSheet) -> list:
+    try:
+        return sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return []
 
 
 def as_csv(book: dict[str, CalamineSheet], name: str | None, record: Record) -> str:
@@ -105,7 +126,7 @@ def as_csv(book: dict[str, CalamineSheet], name: str | None, record: Record) -> 
     if (sheet := book.get(str(name))) is None:
         raise ValueError(f"No visible sheet is named {name!r}; there are {listed(list(book))}.")
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+    for (top, left), (bottom, _) in _merged(sheet):
         for row in rows[top + 1 : bottom + 1]:  # a merged cell shows in each row that it spans
             if left < len(row) and row.count("") < len(row):
                 row[left] = rows[top][left]

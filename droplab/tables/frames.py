@@ -13,7 +13,7 @@ import pandas as pd
 from droplab.plumbing.arguments import as_list, choose
 from droplab.plumbing.matching import from_polars
 from droplab.tables import cells, delimited, files
-from droplab.tables.columns import as_levels, find, matching, words_of
+from droplab.tables.columns import as_levels, find, kept_as_levels, matching, words_of
 from droplab.tables.header import find_layout
 from droplab.tables.record import Record
 from droplab.tables.rows import observations
@@ -53,20 +53,22 @@ def read(
         record.totals = choose("totals", totals, {"keep": "keep", "drop": "drop"})
     if na is not None:
         record.na = _na(na)
-    record.levels = as_list(levels)
     if frame is None:
         data = files.contents(source)
         if (book := files.workbook(data)) is not None:
             data, sep = files.as_csv(book, sheet, record), ","
         elif sheet is not None:
             raise ValueError(f"The file is text, so it has no sheet {sheet!r}. Choose no sheet.")
-        with files.decoded(data, encoding, record) as text:
-            frame = _from_text(text, header, sep, record.levels + as_list(groups), record)
+        text = files.decoded(data, encoding, record)
+        del data
+        frame = _from_text(text, header, sep, as_list(levels) + as_list(groups), record)
     elif any(option is not None for option in (header, sheet, sep, encoding)):
         raise ValueError("header, sheet, sep and encoding are for files, not for a DataFrame.")
     frame = frame.set_axis(unique_names(frame.columns, record), axis=1)
     labels = [name for wanted in as_list(groups) for name in matching(wanted, frame.columns)]
-    for name in labels + [find("levels=", name, frame.columns, record) for name in record.levels]:
+    named = [find("levels=", name, frame.columns, record) for name in as_list(levels)]
+    record.levels = [name for name in dict.fromkeys(record.levels + named) if name in frame]
+    for name in labels + named:
         frame[name] = as_levels(words_of(frame[name], record))
     frame = _with_numbers(frame, record)
     record.summaries = _summaries(frame, record) if totals or len(frame) > record.judged else []
@@ -136,7 +138,8 @@ def _with_numbers(frame: pd.DataFrame, record: Record) -> pd.DataFrame:
 def plain(column: pd.Series, record: Record) -> pd.Series:
     """Numbers in their own precision, less those in `na`; levels; dates; or else objects."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        gaps = [c for c in column.cat.categories if str(c) in cells.gap_words(record, ())]
+        words = cells.gap_words(record, ()) - kept_as_levels(column, record)
+        gaps = [c for c in column.cat.categories if str(c) in words]
         return column.cat.remove_categories(gaps)
     if column.dtype.kind in "biuf":
         dtype = np.asarray(column).dtype

@@ -1,6 +1,7 @@
 """Find, in the top rows of a file, the names of the columns and where the data starts."""
 
 import re
+from functools import cache
 from itertools import dropwhile, groupby, pairwise
 from statistics import median, mode
 from typing import NamedTuple
@@ -39,7 +40,7 @@ def first_table(top: list[Row]) -> tuple[list[Row], bool]:
     It counts only if there is no better one, and then the longest does.
     """
     above, runs = Row(0, []), [(list[Row](), False)]
-    uncommented = (row for row in top if not COMMENT.match(row.cells[0]))
+    uncommented = _without_gap_rows([row for row in top if not COMMENT.match(row.cells[0])])
     for numbered, group in groupby(uncommented, lambda row: any(map(is_number, row.cells))):
         rows = list(group)
         if not numbered:
@@ -56,6 +57,35 @@ def first_table(top: list[Row]) -> tuple[list[Row], bool]:
     return max(reversed(runs), key=lambda run: len(run[0]))
 
 
+def _without_gap_rows(rows: list[Row]) -> list[Row]:
+    numbered = {row.line: row for row in rows if any(map(is_number, row.cells))}
+    widths = {len(row.cells) for row in numbered.values()}
+
+    @cache
+    def holds_numbers(width: int, j: int) -> bool:
+        return bool(_numbers_at(j, [row for row in numbered.values() if len(row.cells) == width]))
+
+    def is_gap_row(row: Row) -> bool:
+        width = len(row.cells)
+        if row.line in numbered or width not in widths:
+            return False
+        return not any(is_word(c) and holds_numbers(width, j) for j, c in enumerate(row.cells))
+
+    return [row for row in rows if not is_gap_row(row)]
+
+
+def _numbers_at(j: int, rows: list[Row]) -> tuple[str, ...]:
+    filled = [row for row in rows if row.cells[j]]
+    measured = [row for row in filled if row.cells[j] not in MISSING][-30:]
+    numbers = sum(is_number(row.cells[j]) for row in measured)
+    words = sum(is_word(row.cells[j]) for row in measured if row is not rows[0])
+    if numbers <= words:
+        return ()
+    return tuple(
+        row.cells[j] for row in filled if row.line >= measured[0].line or row.cells[j] in MISSING
+    )
+
+
 def find_layout(top: list[Row], header: bool | int | None, record: Record) -> Layout:
     """The header is the row of words above the numbers. `top` starts at it if its line is given."""
     given = type(header) is int
@@ -64,12 +94,8 @@ def find_layout(top: list[Row], header: bool | int | None, record: Record) -> La
     body, _ = first_table(top[1:] if given else top)
     if not body or len(top) == 1:
         raise ValueError(_why_no_table(top, header if given else None) + record.causes())
-    width, columns = len(body[0].cells), zip(*(row.cells for row in body[-30:]), strict=True)
-    numeric = {
-        j: cells
-        for j, cells in enumerate(columns)
-        if sum(map(is_number, cells)) > sum(map(is_word, cells[1:]))
-    }
+    width = len(body[0].cells)
+    numeric = {j: cells for j in range(width) if (cells := _numbers_at(j, body))}
 
     def measures(row: Row) -> list[str]:
         cells = ["", *row.cells] if len(row.cells) == width - 1 else row.cells

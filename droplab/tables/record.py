@@ -21,6 +21,7 @@ class Record:
     summaries: list[int] = field(default_factory=list)  # the positions of rows left out as such
     judged: int = 0  # the number of rows that stayed; they are not searched for totals again
     missing: dict[str, int] = field(default_factory=dict)  # the gaps of each column that had any
+    sole_gaps: dict[str, int] = field(default_factory=dict)  # rows whose only gap is there
     seen: dict[str, list] = field(default_factory=dict)  # a fitted column's levels or some numbers
     slips: dict[str, dict[str, str]] = field(default_factory=dict)  # the level that each meant
 

@@ -1,12 +1,13 @@
 """Tell the observations below a header from remarks, repeats of it and a second table."""
 
 import re
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from droplab.tables.cells import is_number, is_word
+from droplab.tables.cells import gap_words, is_number, is_word
 from droplab.tables.header import YEAR, Layout, Row, note_left_out
 from droplab.tables.record import Record
 from droplab.tables.totals import is_label
@@ -26,23 +27,60 @@ def observations(
     repeats = [k for k in odd if odd[k].filled == header.filled]
     # Years may be a second table's title, or the names of its columns.
     years = [k for k in odd if len(layout.numeric) > 1 and _only_years(odd[k], header.cells[0])]
-    numbered[repeats + years] = False
-    odd = {k: row for k, row in odd.items() if not numbered[k]}
+    needed = max(j + 1 for j, name in enumerate(header.cells) if name or j == 0)
+    short = fields.to_numpy() < needed
+    year_headers = [k for k in years if len(odd[k].filled) > 1]
+    numbered[repeats + year_headers + [k for k in years if short[k]]] = False
+    odd = {k: row for k, row in odd.items() if not numbered[k] or k in years}
+    gaps = gap_words(record, ())
+
+    @cache
+    def known(j: int) -> set[str]:
+        return {str(cell).strip() for cell in grid[j][numbered].unique()}
+
+    def is_new(row: Row, j: int) -> bool:
+        cell = row.cells[j]
+        return bool(cell) and is_word(cell) and cell not in gaps and cell not in known(j)
+
+    def is_foreign(k: int) -> bool:
+        row = odd[k]
+        if k in year_headers or row.cells[0][:2] in ("#", "# "):
+            return True
+        if short[k]:
+            return len(row.filled) == 1 or any(map(is_word, row.cells))
+        if len(row.filled) == 1 and re.match(r"(?i)summary|statistics", row.filled[0]):
+            return is_new(row, row.cells.index(row.filled[0]))
+        return any(is_new(row, j) for j in layout.numeric)
 
     def is_header(k: int) -> bool:
-        cells = odd[k].filled if k in odd else []
-        return k in repeats or len(set(filter(is_word, cells))) == len(cells) > 1
+        if k in repeats or k in year_headers:
+            return True
+        if k not in odd:
+            return False
+        cells = odd[k].filled
+        return is_foreign(k) and len(set(filter(is_word, cells))) == len(cells) > 1
 
     def ends_table(k: int) -> bool:
         """At a remark after the last number, a heading after a gap, or a title above a header."""
-        row, lone = odd[k], len(odd[k].filled) == 1
-        heading = k not in repeats and (lone or any(map(is_word, row.cells)))
-        remark = len(row.filled) != len(header.cells) or re.search("^#|:", row.cells[0])
-        titles = k > 0 and lone and is_header(k + 1)
-        return heading and bool((k > last and remark) or apart[k] or titles)
+        row = odd[k]
+        if k in repeats:
+            return False
+        if k > 0 and len(row.filled) == 1 and is_header(k + 1):
+            return True
+        if k > last and re.search(r"^#+( |$)|:( |$)", row.cells[0]):
+            return True
+        return is_foreign(k) and (apart[k] or (k > last and len(row.filled) != len(header.cells)))
 
     last = np.flatnonzero(numbered).max(initial=0)
     end = next(filter(ends_table, odd), len(grid))
+    first_named = next((j for j, name in enumerate(header.cells) if name), 0)
+    while len(header.cells) > 1 and end - 1 > last and len(odd[end - 1].filled) == 1:
+        if not any(is_new(odd[end - 1], j) for j in range(first_named + 1)):
+            break
+        end -= 1
+    numbered[[k for k in years if k == end]] = False
+    odd = {k: row for k, row in odd.items() if not numbered[k]}
+    repeated = repeats
     repeats = [k for k in repeats if k < end]
     table = grid.iloc[np.delete(np.arange(end), repeats)] if repeats else grid.iloc[:end]
     _require_even(table, fields, header.cells)
@@ -54,7 +92,9 @@ def observations(
     elif alone:
         record.notes.append(f"Left out a second table, from line {rest[0].line} on.")
     else:
-        runs = pairwise([*(k for k in odd if k >= end), len(grid)])  # of numbers, each under a row
+        runs = pairwise(
+            [*(k for k in odd if k >= end and (is_foreign(k) or k in repeated)), len(grid)]
+        )  # of numbers, each under a row
         size, k = max(((b - a, a) for a, b in runs if odd[a].filled[1:]), default=(0, 0))
         first = f" To read the first alone, pass header={header.line}." if header.line else ""
         other = f" To read the longest other, pass header={odd[k].line}." if size > 1 else ""

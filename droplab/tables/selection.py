@@ -57,7 +57,7 @@ def select(
     for why in dict.fromkeys(verdicts.values()):
         names = listed([name for name in verdicts if verdicts[name] == why])
         if chosen is not None:
-            causes = record.causes("na=") + record.causes("Dropped")
+            causes = record.causes("as missing") + record.causes("Dropped")
             raise ValueError(f"Cannot use {names}: {why}. Leave that out of the features.{causes}")
         anyway = " To use such a column, choose it as a feature." if why == MOSTLY_EMPTY else ""
         record.notes.append(f"Left out {names}: {why}.{anyway}")
@@ -97,7 +97,16 @@ def _survey(
             verdicts[name] = MOSTLY_EMPTY
     used = [name for name in (others if chosen is None else chosen) if not verdicts[name]]
     table = pd.DataFrame(columns, copy=False)
-    complete = table[needed + used].notna().all(axis=1).to_numpy()
+    gaps = table[needed + used].isna()
+    per_row = gaps.sum(axis=1).to_numpy()
+    if chosen is None and per_row.any():
+        for name in sorted(used, key=lambda name: -gaps[name].sum()):
+            if gaps[name].any() and (per_row == 0).sum() > 1:
+                verdicts[name] = why_unusable(table[name][per_row == 0], record, named=True)
+                if verdicts[name]:
+                    per_row = per_row - gaps[name].to_numpy()
+                    used.remove(name)
+    complete = per_row == 0
     for name in others if 1 < complete.sum() < len(complete) else []:
         verdicts[name] = verdicts[name] or why_unusable(table[name][complete], record, named=True)
     return table, needed + used, {name: why for name, why in verdicts.items() if why}, complete
@@ -117,6 +126,8 @@ def _report_gaps(
     gaps: pd.DataFrame, sparse: list[str], complete: Flags, drop: bool, record: Record
 ) -> None:
     record.missing = {name: count for name, count in gaps.sum().items() if count}
+    alone = gaps.drop(columns=sparse).sum(axis=1) == 1
+    record.sole_gaps = {name: int(gaps[name][alone].sum()) for name in record.missing}
     counts = ", ".join(f"{count:,} in {name!r}" for name, count in record.missing.items())
     lost = f"{(~complete).sum():,} of {len(complete):,} rows"
     if not drop:
@@ -124,11 +135,11 @@ def _report_gaps(
         whole = f"the mostly empty {listed(sparse)} and " if sparse else ""
         raise ValueError(
             f"Values are missing: {counts}; the first is {first}. Fill them in, or "
-            f'pass missing="drop" to leave out {whole}{lost}.{record.causes("na=")}'
+            f'pass missing="drop" to leave out {whole}{lost}.{record.causes("as missing")}'
         )
     if complete.sum() < 2:
         raise ValueError(
             f"Too few rows are left, as {lost} have missing values: {counts}. "
-            f"Leave the emptiest columns out of the features.{record.causes('na=')}"
+            f"Leave the emptiest columns out of the features.{record.causes('as missing')}"
         )
     record.notes.append(f"Dropped {lost} for missing values: {counts}.")

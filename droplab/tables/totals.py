@@ -59,7 +59,10 @@ def _totals(
     if 2 * likely.sum() > len(rows) and rows != [last]:
         return [], rows
     [whole], [before] = _columns_added(numbers, [last]), _columns_added(numbers, [last - 1])
-    exact &= whole >= 2 and before < whole  # in a series that doubles, every row is a sum
+    long = [x for x in numbers if np.count_nonzero(~np.isnan(x[:last])) >= 5]
+    exact &= (
+        _columns_added(long, [last])[0] >= 2 and before < whole
+    )  # in a series that doubles, every row is a sum
     if last >= 5 and (exact or (TOTAL.search(own) and (whole or added[-1]))):
         return [last], []
     return [], [last] if JUST_TOTAL.fullmatch(own) else []

@@ -3,6 +3,7 @@
 import ast
 import io
 import re
+import zipfile
 
 import openpyxl
 
@@ -20,6 +21,33 @@ def workbook(merged=(), **sheets):
         for cells in merged:
             sheet.merge_cells(cells)
     book.save(file)
+    return file
+
+
+def open_document(rows):
+    """An ODS workbook with one sheet, called data."""
+
+    def cell(value):
+        if isinstance(value, str):
+            inner = f"<text:p>{value}</text:p>"
+            return f'<table:table-cell office:value-type="string">{inner}</table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
     return file
 
 

@@ -79,6 +79,13 @@ def test_names_are_found_whatever_their_case_and_spacing(frame):
         ("when", ["31.01.2024", "01.02.2024"] * 6, "dates"),
         ("when", ["3 Jan 2024", "4 Feb 2024"] * 6, "dates"),
         ("Start date", range(45_000, 45_000 + N), "dates"),
+        ("SaleDate", range(45_000, 45_000 + N), "dates"),
+        ("date_sold", range(45_000, 45_000 + N), "dates"),
+        ("Date of sale", range(45_000, 45_000 + N), "dates"),
+        ("Id", [1, 2, *range(4, N + 2)], "row numbers"),
+        ("id", [7129300520 - 999 * k * k for k in range(N)], "row numbers"),
+        ("rownames", [k // 2 + 1.1 + k % 2 / 10 for k in range(N)], "row numbers"),
+        ("car_ID", [1, None, *range(3, N + 1)], "row numbers"),
         ("rownames", range(1, N + 1), "row numbers"),
         ("Unnamed: 0", range(0, 3 * N, 3), "row numbers"),
         ("rownames", ["1", "2", "2b", *map(str, range(3, N))], "row numbers"),
@@ -333,3 +340,57 @@ def test_each_column_keeps_its_precision(frame):
         pl.DataFrame({n: c.to_numpy() for n, c in frame.items()}),
     ):
         np.testing.assert_allclose(load(source).precision, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("yearID", [1990, 1991, 1995] * 4),
+        ("yearID", range(1990, 1990 + N)),
+        ("SalesToDate", range(45_000, 45_000 + N)),
+        ("sales_to_date", range(45_000, 45_000 + N)),
+        ("Price at date of sale", range(45_000, 45_000 + N)),
+        ("candidate", range(45_000, 45_000 + N)),
+    ],
+)
+def test_a_name_that_only_resembles_an_id_or_a_date(frame, name, values):
+    frame[name] = values
+    assert load(frame).features[-1] == name
+
+
+@pytest.mark.parametrize("plain", [1, 3])
+def test_plain_numbers_among_thousands_are_refused(frame, plain):
+    frame["pay"] = [f"{30 + k}k" for k in range(N - plain)] + ["500"] * plain
+    with pytest.raises(ValueError, match="'pay' holds '500' .* in k, and a column has one unit"):
+        load(frame)
+    frame["pay"] = frame.pay.replace("500", "0")
+    assert tables.read(frame).pay.tolist() == [*range(30, 30 + N - plain), *[0] * plain]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("word", ["<0.5", "unknown"])
+@pytest.mark.parametrize(("words", "numbers"), [(40, 11), (90, 70), (5000, 15)])
+def test_many_numbers_under_one_word_are_no_levels(word, words, numbers):
+    cells = [word] * words + [f"{k}.5" for k in range(numbers)]
+    table = pd.DataFrame({"lead": cells, "x": np.sin(range(len(cells))), "y": range(len(cells))})
+    for source in (table, text(table.to_csv(index=False))):
+        with pytest.raises(ValueError, match=f"'lead' holds '{word}'") as caught:
+            Problem.from_table(source, "y")
+        assert remedies(caught.value) == [("levels", ["lead"]), ("na", [word])]
+        assert Problem.from_table(source, "y", levels=["lead"]).d == numbers + 1
+        assert tables.read(source, na=[word]).lead.count() == numbers
+
+
+@pytest.mark.parametrize("n", [36, 4400, 4800])
+def test_months_after_their_year_are_dates(n):
+    months = pd.period_range("1775-01", periods=n, freq="M").strftime("%Y %b")
+    table = pd.DataFrame({"when": months, "x": np.sin(range(n)), "y": np.cos(range(n))})
+    with pytest.warns(UserWarning, match="'when': dates"):
+        assert Problem.from_table(text(table.to_csv(index=False)), "y").features == ("x",)
+
+
+def test_the_rows_that_each_column_alone_costs_are_counted(frame):
+    frame.loc[:2, "dose"] = None
+    frame.loc[2:3, "mass"] = None
+    with pytest.warns(UserWarning, match="Dropped 4 of 12"):
+        assert load(frame, missing="drop").recoding.sole_gaps == {"dose": 2, "mass": 1}

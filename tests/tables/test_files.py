@@ -3,13 +3,15 @@
 import gzip
 import io
 import re
+import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from table_files import text, workbook
+from PIL import Image
+from table_files import open_document, text, workbook
 
 from droplab import Problem, tables
 
@@ -301,3 +303,33 @@ def test_blocks_join_without_a_seam(monkeypatch, who):
     frame = tables.read(text("who,x,y\n" + f"{who},1.5,2\nBo,4,NA\n\n" * 9 + "Cy,oops,1"))
     assert frame.who.nunique() == 3 and frame.y.count() == 10 and frame.x.iloc[-1] == "oops"
     assert frame.index[-1] == 2 + 9 * (3 + who.count("\n"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_workbooks_use_no_deprecated_interface():
+    for book in (workbook(data=[NAMES, *ROWS]), open_document([NAMES, *ROWS])):
+        assert tables.sheets(book) == ["data"]
+        assert assert_clean(book).notes == ()
+
+
+@pytest.mark.parametrize("content", [CLEAN + "\x1a", CLEAN.strip() + "\x1a", "Trial\x1a\n" + CLEAN])
+def test_a_ctrl_z_byte(content):
+    assert_clean(text(content))
+
+
+def test_a_byte_that_windows_1252_lacks():
+    table = assert_clean(io.BytesIO(b"d\x81se,mass,y\n" + BODY.encode()), ["d\x81se", "mass", "y"])
+    assert re.search("Latin-1.*encoding=", *table.notes)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "GIF", "BMP", "TIFF", "PDF", "zip"])
+def test_a_picture_or_an_archive_is_refused_in_a_sentence(kind):
+    file = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("table.csv", CLEAN)
+    else:
+        pixels = np.random.default_rng(0).integers(0, 256, (60, 60, 3), np.uint8)
+        Image.fromarray(pixels).save(file, kind)
+    with pytest.raises(ValueError, match="neither text nor a workbook.*a picture or an archive"):
+        tables.read(file)

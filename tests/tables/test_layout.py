@@ -226,3 +226,4 @@ def test_a_level_may_be_spelt_like_its_column():
 def test_a_faulty_last_row_is_no_remark():
     with pytest.raises(ValueError, match="'oops' on line 5"):
         Problem.from_table(text("kind,y\na,1\nb,2\na,4\nb,oops\n"), "y")
+    assert len(tables.read(text("y\n1\n2\n4\noops\n"))) == 4

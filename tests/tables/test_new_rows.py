@@ -120,6 +120,11 @@ def test_each_column_of_a_file_keeps_its_decimal_mark():
         ("dose", -999),
         ("dose", "$4"),
         ("bill", "4 cm"),
+        ("bill", "4"),
+        ("share", "30"),
+        ("share", "0,03"),
+        ("share", 30),
+        ("share", 0.8),
         ("y", -999),
     ],
 )
@@ -158,3 +163,12 @@ def test_a_total_is_not_scored_as_a_row():
         miss(dl.Problem.from_table(table, "y"), table, table.y)
     kept = dl.Problem.from_table(table, "y", totals="keep")
     assert miss(kept, table, table.y) == pytest.approx(miss(kept))
+
+
+def test_a_plain_number_among_percentages_must_be_a_likely_fraction():
+    problem = dl.Problem.from_table(text("share,y\n12%,1\n30%,4\n21%,2\n"), "y")
+    with pytest.raises(ValueError, match="'share' of X_new holds '30' .* in %"):
+        miss(problem, pd.DataFrame({"share": [30]}), [3])
+    for written, fraction in (("95%", 0.95), ("0", 0)):
+        misses = [miss(problem, pd.DataFrame({"share": [x]}), [3]) for x in (written, fraction)]
+        assert misses[0] == misses[1]

@@ -72,10 +72,44 @@ def test_decimal_overrules_the_other_columns():
 
 
 def test_a_region_called_na():
-    assert offered(text(REGIONS), "y") == [("missing", "drop"), ("na", [])]
-    assert offered(text(REGIONS), "y", missing="drop") == [("na", [])]
+    keeping = [("levels", ["region"]), ("na", [])]
+    assert offered(text(REGIONS), "y") == [("missing", "drop"), *keeping]
+    assert offered(text(REGIONS), "y", missing="drop") == keeping
     for source, na in ((text(REGIONS), []), (tables.read(text(REGIONS), na=[]), None)):
         assert Problem.from_table(source, "y", na=na).features == ("region=EU", "region=NA")
+
+
+@pytest.mark.parametrize("na", [None, ["NA"]])
+def test_levels_keeps_a_region_called_na_beside_gaps_called_na(na):
+    file = text(REGIONS + "EU,NA\n,5\n")
+    assert offered(file, "y", na=na, missing="drop")[0] == ("levels", ["region"])
+    options = {"levels": ["region"], "na": na}
+    for source, given in ((file, options), (tables.read(file, **options), {})):
+        problem = Problem.from_table(source, "y", missing="drop", **given)
+        assert problem.n == 9 and problem.features == ("region=EU", "region=NA")
+
+
+def test_among_levels_that_are_numbers_na_is_still_a_gap():
+    file = text("children,y\n0,1\n3+,2\nNA,4\n0,7\n1,5\n")
+    assert Problem.from_table(file, "y", levels="children", missing="drop").n == 4
+
+
+@pytest.mark.parametrize("word", ["n.d.", "-inf"])
+def test_a_list_of_words_makes_no_code_data(word):
+    file = text(f"a,b,y\n{word},1,2\n4,-999,3\n" + "".join(f"{k},{k},{k % 3}\n" for k in range(9)))
+    assert offered(file, "y", missing="drop") == [("na", [word])]
+    with pytest.raises(ValueError, match="'b' holds -999") as caught:
+        Problem.from_table(file, "y", missing="drop", na=[word])
+    sizes = [
+        Problem.from_table(file, "y", missing="drop", na=na).n for _, na in remedies(caught.value)
+    ]
+    assert sizes == [9, 10]
+
+
+def test_a_code_beside_the_usual_gaps_can_be_data():
+    file = text("a,b,y\nNA,1,2\n4,-999,3\n" + "".join(f"{k},{k},{k % 3}\n" for k in range(9)))
+    choices = offered(file, "y", missing="drop")
+    assert [Problem.from_table(file, "y", missing="drop", na=na).n for _, na in choices] == [9, 10]
 
 
 SPREAD, ANSWERS = np.linspace(0, 1, 41), np.arange(41) % 5 + 1
