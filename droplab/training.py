@@ -1,7 +1,7 @@
 """How a model is trained, described once for the theory and the simulation alike."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from typing import Any, Never
 
@@ -25,6 +25,49 @@ SCHEMES = ("shared", "per_row", "simplified")
 SAMPLINGS = ("subset", "replace", "epochs")
 #: The optimiser's settings that a sequence turns into dimensions, in the order of a dataset.
 SWEPT = ("batch", "momentum", "weight_decay")
+_READ_AT_ONCE = 2**16  #: values of a schedule, between two moves of the progress bar
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A value whose fields are the settings of a run, and the only list of them.
+
+    A shortcut or a closed form names the settings that it was written for. It asks `unknown_to`
+    whether to step aside, or calls `require_known` if there is no other way to the answer. So a
+    new field is never ignored by code that has not heard of it.
+    """
+
+    def settings(self) -> dict[str, object]:
+        """Every setting by name. Those of a part, such as the optimiser, take its place."""
+        found: dict[str, object] = {}
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if isinstance(value, Settings):
+                found |= value.settings()
+            else:
+                found[each.name] = value
+        return found
+
+    def changed(self) -> dict[str, object]:
+        """The settings in which this differs from the paper's algorithm."""
+        return {
+            name: value
+            for name, value in self.settings().items()
+            if name not in DEFAULTS or value != DEFAULTS[name]
+        }
+
+    def unknown_to(self, known: Set[str]) -> list[str]:
+        """The changed settings that are not among these."""
+        return [name for name in self.changed() if name not in known]
+
+    def require_known(self, known: Set[str], what: str, remedy: str) -> None:
+        unknown = self.unknown_to(known)
+        if unknown:
+            name = unknown[0]
+            raise ValueError(
+                f"{name}={self.settings()[name]!r:.60} is a setting that {what} does not cover. "
+                f"Leave it out, or {remedy}."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +82,8 @@ class Schedule:
             return schedule
         require_memory(8 * steps, f"A schedule of {steps:,} steps", "Take fewer steps.")
         factors = np.empty(steps)
-        for first in track(range(0, steps, 2**16), "reading the schedule"):
-            ks = range(first, min(first + 2**16, steps))
+        for first in track(range(0, steps, _READ_AT_ONCE), "reading the schedule"):
+            ks = range(first, min(first + _READ_AT_ONCE, steps))
             values = numbers("schedule(k)", [schedule(k) for k in ks])
             if values.ndim != 1:
                 raise ValueError(f"schedule(k) has shape {values.shape[1:]}; return one number.")
@@ -59,7 +102,7 @@ class Schedule:
 
 
 @dataclass(frozen=True, init=False)
-class SGD:
+class SGD(Settings):
     r"""The settings of ``torch.optim.SGD`` and of its batches, in PyTorch's units.
 
     .. math:: z_k = m z_{k-1} + g_k - \tfrac{1}{2} p^2 n \omega \beta_{k-1}, \qquad
@@ -101,8 +144,8 @@ class SGD:
     ) -> None:
         if uncovered:
             raise TypeError(
-                f"SGD has no {', '.join(uncovered)}. It covers batch, momentum, weight_decay, "
-                "schedule, sampling and drop_last, but not Nesterov's momentum, dampening or Adam. "
+                f"SGD has no {', '.join(uncovered)}. It covers {', '.join(PLAIN.settings())}, "
+                "but not Nesterov's momentum, dampening or Adam. "
                 "The learning rate is each function's alpha: see from_framework."
             )
         choose("sampling", sampling, dict.fromkeys(SAMPLINGS))
@@ -127,11 +170,11 @@ class SGD:
 
     def cells(self) -> list["SGD"]:
         """One optimiser for each combination of the swept settings; weight decay runs fastest."""
-        settings = [getattr(self, name) for name in SWEPT]
-        if not any(isinstance(setting, tuple) for setting in settings):
+        swept = [name for name in SWEPT if isinstance(getattr(self, name), tuple)]
+        if not swept:
             return [self]
-        combinations = product(*(s if isinstance(s, tuple) else (s,) for s in settings))
-        return [replace(self, **dict(zip(SWEPT, c, strict=True))) for c in combinations]
+        combinations = product(*(getattr(self, name) for name in swept))
+        return [replace(self, **dict(zip(swept, cell, strict=True))) for cell in combinations]
 
     def read_schedule(self, steps: int) -> "SGD":
         """The same optimiser, with any schedule replaced by its values for this many steps."""
@@ -161,29 +204,54 @@ class MaskLaw:
     def of(cls, masks: Any) -> "MaskLaw":
         try:
             with np.errstate(all="ignore"):
-                name, mean, variance, skewness, kurtosis = _described(masks)
+                law = cls._described(masks)
         except (AttributeError, TypeError) as error:
             raise TypeError(
                 f"masks={masks!r:.60} is not one scipy.stats distribution with its parameters set. "
                 "Pass one such as scipy.stats.Normal() or scipy.stats.t(8), or None for Bernoulli "
                 "masks."
             ) from error
-        if variance == 0:
-            raise ValueError(f"masks={name} is constant, so no scaling gives it variance p(1 - p).")
-        # SciPy gives some heavy tails a finite kurtosis, which bounds z⁵ times a falling density.
-        with np.errstate(all="ignore"):
-            std, far = np.sqrt(variance), np.array([-1e8, 1e8])
-            density = std * masks.pdf(mean + std * far) if hasattr(masks, "pdf") else 0
-        if not np.isfinite(skewness + kurtosis) or (density * abs(far) ** 5 > 5 * kurtosis).any():
+        if law.std == 0:
             raise ValueError(
-                f"masks={name} has no finite fourth moment, so the iterates would have no "
+                f"masks={law.name} is constant, so no scaling gives it variance p(1 - p)."
+            )
+        if not law.has_four_moments():
+            raise ValueError(
+                f"masks={law.name} has no finite fourth moment, so the iterates would have no "
                 "variance. Choose lighter tails, such as scipy.stats.t(8)."
             )
-        return cls(name, mean, float(std), skewness, kurtosis, masks)
+        return law
+
+    @classmethod
+    def _described(cls, masks: Any) -> "MaskLaw":
+        """From either kind of SciPy's distributions."""
+        if hasattr(masks, "icdf"):  # the newer kind
+            name = " ".join(str(masks).split())
+            moments = masks.mean(), masks.variance(), masks.skewness(), masks.kurtosis()
+            mean, variance, skewness, kurtosis = map(float, moments)
+        else:
+            given = [str(value) for value in getattr(masks, "args", ())]
+            given += [f"{key}={value}" for key, value in getattr(masks, "kwds", {}).items()]
+            name = f"{getattr(masks, 'dist', masks).name}({', '.join(given)})"
+            mean, variance, skewness, excess_kurtosis = map(float, masks.stats(moments="mvsk"))
+            kurtosis = excess_kurtosis + 3
+        return cls(name, mean, float(np.sqrt(variance)), skewness, kurtosis, masks)
+
+    @np.errstate(all="ignore")
+    def has_four_moments(self) -> bool:
+        """SciPy gives some heavy tails a finite kurtosis, so the density is asked as well."""
+        if not np.isfinite(self.skewness + self.kurtosis):
+            return False
+        if not hasattr(self.distribution, "pdf"):
+            return True
+        # At z deviations out, a falling density is at most 5 × kurtosis / z⁵.
+        z = np.array([-1e8, 1e8])
+        density = self.std * self.distribution.pdf(self.mean + self.std * z)
+        return not (density * abs(z) ** 5 > 5 * self.kurtosis).any()
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(Settings):
     """One way to train, apart from p and the step size. Its optimiser sweeps nothing."""
 
     scheme: str = "shared"
@@ -198,19 +266,6 @@ class Training:
     def penalty(self, n: int) -> float:
         """nω/2: the weight decay as scikit-learn's ridge penalty."""
         return n * self.optimizer.weight_decay / 2
-
-
-def _described(law: Any) -> tuple[str, float, float, float, float]:
-    """A name, and the mean, variance, skewness and kurtosis, for either kind of distribution."""
-    if hasattr(law, "icdf"):  # the newer kind
-        moments = law.mean(), law.variance(), law.skewness(), law.kurtosis()
-        mean, variance, skewness, kurtosis = map(float, moments)
-        return " ".join(str(law).split()), mean, variance, skewness, kurtosis
-    mean, variance, skewness, excess = map(float, law.stats(moments="mvsk"))
-    given = [*map(str, getattr(law, "args", ()))]
-    given += [f"{key}={value}" for key, value in getattr(law, "kwds", {}).items()]
-    name = f"{getattr(law, 'dist', law).name}({', '.join(given)})"
-    return name, mean, variance, skewness, excess + 3
 
 
 def _hashable(values: Array) -> float | tuple[float, ...]:
@@ -242,3 +297,4 @@ def _weight_decays(weight_decay: ArrayLike) -> Array:
 
 
 PLAIN: SGD = SGD()  #: the paper's gradient descent
+DEFAULTS: dict[str, object] = Training().settings()

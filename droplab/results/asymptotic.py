@@ -54,36 +54,39 @@ def limit(
     start = coefficients("start", start, problem.features)
     require_constant_step(grid)
     warn_if_not_unique(grid)
+    return over_grid(grid, _limit_at, progress, start, scheme=scheme)
 
-    def compute(dynamics: Dynamics, alphas: Array) -> Found:
-        long_run, quadratic = LongRun(dynamics), dynamics.quadratic
-        stable = long_run.stable(alphas)
-        rotated = long_run.excess(alphas[stable])
 
-        def covariance(in_eigenbasis: Array) -> Array:
-            cov = np.full((len(alphas), problem.d, problem.d), np.nan)
-            cov[stable] = tidy_covariance(quadratic.unrotate(in_eigenbasis))
-            return cov
+def _limit_at(dynamics: Dynamics, alphas: Array) -> Found:
+    long_run = LongRun(dynamics)
+    quadratic = dynamics.quadratic
+    stable = long_run.stable(alphas)
+    rotated = long_run.excess(alphas[stable])
 
-        excess = of_masks = covariance(rotated)
-        if dynamics.training.optimizer.batch:
-            of_masks = covariance(long_run.masks_part(alphas[stable], rotated))
-        averaged = covariance(long_run.average_cov(alphas[stable], rotated))
-        mse, error = np.full((2, len(alphas)), np.inf)
-        mse[stable] = diagonal(excess)[stable].sum(axis=-1)
-        error[stable] = quadratic.excess_error(rotated)
-        matrix, whole = f"{_EACH} feature feature2", excess + quadratic.settled_cov
-        return {
-            "excess_cov": (matrix, excess, "excess covariance V"),
-            "beta_cov": (matrix, whole, "limiting covariance of the iterate"),
-            "mse": (_EACH, mse, "error floor tr V"),
-            "excess_error": (_EACH, error, "excess prediction error"),
-            "mask_cov": (matrix, of_masks, "the masks' part of V"),
-            "stable": (_EACH, stable, "the variance stays bounded"),
-            "average_cov": (matrix, averaged, "k times the excess covariance of the average"),
-        }
+    def covariance(in_eigenbasis: Array) -> Array:
+        cov = np.full((len(alphas), dynamics.d, dynamics.d), np.nan)
+        cov[stable] = tidy_covariance(quadratic.unrotate(in_eigenbasis))
+        return cov
 
-    return over_grid(grid, compute, progress, start, scheme=scheme)
+    excess = covariance(rotated)
+    of_masks = excess
+    if dynamics.training.optimizer.batch:
+        of_masks = covariance(long_run.masks_part(alphas[stable], rotated))
+    averaged = covariance(long_run.average_cov(alphas[stable], rotated))
+    mse = np.full(len(alphas), np.inf)
+    mse[stable] = diagonal(excess)[stable].sum(axis=-1)
+    error = np.full(len(alphas), np.inf)
+    error[stable] = quadratic.excess_error(rotated)
+    matrix = f"{_EACH} feature feature2"
+    return {
+        "excess_cov": (matrix, excess, "excess covariance V"),
+        "beta_cov": (matrix, excess + quadratic.settled_cov, "limiting covariance of the iterate"),
+        "mse": (_EACH, mse, "error floor tr V"),
+        "excess_error": (_EACH, error, "excess prediction error"),
+        "mask_cov": (matrix, of_masks, "the masks' part of V"),
+        "stable": (_EACH, stable, "the variance stays bounded"),
+        "average_cov": (matrix, averaged, "k times the excess covariance of the average"),
+    }
 
 
 def stability(
@@ -126,22 +129,31 @@ def stability(
     require_constant_step(grid)
 
     def compute(dynamics: Dynamics, alphas: Array) -> Found:
-        run, quadratic = LongRun(dynamics), dynamics.quadratic
-        proved = "step size below which {} is proved".format
-        diverges = "step size from which the {} diverges".format
-        thresholds = {
-            "alpha_theorem": ("p", alpha_theorem(quadratic), proved("Theorem 5")),
-            "alpha_talk": ("p", alpha_talk(quadratic), proved("the first-order proposition")),
-            "alpha_critical": ("p optimizer", run.alpha_critical, diverges("variance")),
-            "alpha_mean": ("p optimizer", run.alpha_mean, diverges("mean")),
-        }
-        if not with_rates:
-            return thresholds
-        mean, variance = run.mean_rate(alphas), run.variance_rate(alphas)
-        return thresholds | {
-            "rate_mean": (_EACH, mean, "convergence rate of the mean"),
-            "rate_variance": (_EACH, variance, "spectral radius of the linear part of S"),
-            "regime": (_EACH, run.regime(alphas, mean, variance), "regime"),
-        }
+        run = LongRun(dynamics)
+        if with_rates:
+            return {**_thresholds(run), **_rates(run, alphas)}
+        return _thresholds(run)
 
     return over_grid(grid, compute, progress, scheme=scheme)
+
+
+def _thresholds(run: LongRun) -> Found:
+    quadratic = run.dynamics.quadratic
+    proved = "step size below which {} is proved".format
+    diverges = "step size from which the {} diverges".format
+    return {
+        "alpha_theorem": ("p", alpha_theorem(quadratic), proved("Theorem 5")),
+        "alpha_talk": ("p", alpha_talk(quadratic), proved("the first-order proposition")),
+        "alpha_critical": ("p optimizer", run.alpha_critical, diverges("variance")),
+        "alpha_mean": ("p optimizer", run.alpha_mean, diverges("mean")),
+    }
+
+
+def _rates(run: LongRun, alphas: Array) -> Found:
+    mean = run.mean_rate(alphas)
+    variance = run.variance_rate(alphas)
+    return {
+        "rate_mean": (_EACH, mean, "convergence rate of the mean"),
+        "rate_variance": (_EACH, variance, "spectral radius of the linear part of S"),
+        "regime": (_EACH, run.regime(alphas, mean, variance), "regime"),
+    }

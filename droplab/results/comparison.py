@@ -6,11 +6,16 @@ import numpy as np
 import xarray as xr
 
 from droplab.plumbing.arguments import warn
-from droplab.training import SWEPT
+from droplab.results.grid import storable
+from droplab.training import DEFAULTS, SWEPT
 
 SURPRISING = 4  #: standard deviations
-#: Attributes that a result may lack, and what that stands for. A full batch is a subset of n rows.
-_DEFAULTS = {"intercept": None, "masks": None, "sampling": "subset"}
+#: The attributes that describe the call and its problem, apart from the settings of its training.
+_OF_THE_CALL = ("scheme", "average", "start", "n", "d", "observed", "sigma")
+#: Errors above `_HUGE` overflow when squared, so they are summed again in units of `_HUGE_UNIT`.
+_HUGE, _HUGE_UNIT = 1e140, 1e170
+#: The relative rounding errors that a long run gathers: in an iterate, and in an exact moment.
+_ITERATE_ROUNDING, _MOMENT_ROUNDING = 1e-11, 1e-9
 
 
 def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
@@ -34,23 +39,19 @@ def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
     >>> bool((abs(check.z) < 4).all())
     True
     """
-    sources = ("run", run, "sq_error", "simulate"), ("exact", exact, "mse", "moments")
-    for name, given, variable, source in sources:
-        if not isinstance(given, xr.Dataset) or variable not in given:
-            raise TypeError(f"{name} is no dataset with {variable!r}; pass what {source} returns.")
+    _require_result("run", run, "sq_error", "simulate")
+    _require_result("exact", exact, "mse", "moments")
     if "seed" not in run.coords:
         raise ValueError("run has no seeds left; pass it before taking a mean over them.")
     _require_same_settings(run, exact)
-    run = run if "seed" in run.dims else run.expand_dims("seed")
+    if "seed" not in run.dims:
+        run = run.expand_dims("seed")
     run, exact = _on_shared_labels(_with_optimiser(run), _with_optimiser(exact))
-    seeds, mse = _over_seeds(run), exact.mse.compute()
-    simulated, mse = xr.broadcast(seeds["mean"], mse)
+    seeds = _over_seeds(run)
+    simulated, mse = xr.broadcast(seeds["mean"], exact.mse.compute())
     with np.errstate(all="ignore"):
-        gap, standard_error = simulated - mse, seeds.spread / (seeds.ran - 1) ** 0.5
-        # An iterate is rounded in proportion to its own size, however near its target it is.
-        rounding = abs(simulated**0.5 - mse**0.5) <= 1e-11 * seeds.length + 1e-9 * mse**0.5
-        z = (gap / standard_error).where(np.isfinite(gap), gap)
-        z = z.where(~((rounding & np.isfinite(gap)) | (simulated == mse)), 0.0)
+        standard_error = seeds.spread / (seeds.ran - 1) ** 0.5
+        z = _z_score(simulated, mse, standard_error, seeds.length)
         trusted = _trusted(run, z, seeds, overflowed=(simulated == np.inf) | (mse == np.inf))
     variables = {
         "simulated": (simulated, "simulated mean squared error"),
@@ -64,18 +65,28 @@ def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:
     return xr.Dataset(labelled, attrs={**run.attrs, "seeds": run.sizes["seed"]})
 
 
+def _require_result(name: str, given: object, variable: str, source: str) -> None:
+    if not isinstance(given, xr.Dataset) or variable not in given:
+        raise TypeError(f"{name} is no dataset with {variable!r}; pass what {source} returns.")
+
+
 def _require_same_settings(run: xr.Dataset, exact: xr.Dataset) -> None:
     """Attributes that were lost on the way, as in arithmetic, count against neither dataset."""
     shared = run.attrs.keys() & exact.attrs.keys()
-    keys = [k for k in ("scheme", "average", "start", "n", "d", "observed", "sigma") if k in shared]
-    if "droplab_version" in shared:
-        # One schedule may go by two names, so two of them are told apart by `step_size`.
-        keys += [*_DEFAULTS, *{"schedule"} - shared]
-    for key in keys:
-        ours, theirs = (one.attrs.get(key, _DEFAULTS.get(key)) for one in (run, exact))
-        if not np.array_equal(ours, theirs):  # type: ignore[arg-type]
+    defaults: dict[str, object] = {name: None for name in _OF_THE_CALL if name in shared}
+    if "droplab_version" in shared:  # so nothing was lost, and what is missing is at its default
+        defaults["intercept"] = None
+        for name, default in DEFAULTS.items():
+            if name not in (*_OF_THE_CALL, *SWEPT):
+                defaults[name] = storable(default)
+    if "schedule" in shared:  # one schedule may go by two names, so `step_size` is compared
+        defaults.pop("schedule", None)
+    for name, default in defaults.items():
+        ours = run.attrs.get(name, default)
+        theirs = exact.attrs.get(name, default)
+        if not np.array_equal(ours, theirs):
             raise ValueError(
-                f"run has {key}={ours} but exact has {key}={theirs}, so they describe different "
+                f"run has {name}={ours} but exact has {name}={theirs}, so they describe different "
                 "runs. Make both from the same problem and arguments."
             )
 
@@ -84,44 +95,46 @@ def _with_optimiser(result: xr.Dataset) -> xr.Dataset:
     """A saved result may have no label for a full batch, and none for the default optimiser."""
     if "batch" in result.coords or "sampling" in result.attrs or "n" not in result.attrs:
         return result
-    zeros = {"momentum": 0.0, "weight_decay": 0.0} if result.coords.keys().isdisjoint(SWEPT) else {}
-    return result.assign_coords(zeros | {"batch": result.attrs["n"]})
+    if result.coords.keys().isdisjoint(SWEPT):
+        result = result.assign_coords(momentum=0.0, weight_decay=0.0)
+    return result.assign_coords(batch=result.attrs["n"])
 
 
 def _on_shared_labels(run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
-    """Each label may be a dimension in one dataset and fixed, or tied to another, in the other."""
     for name in ("p", *SWEPT, "alpha", "step"):
-        if name not in run.coords or name not in exact.coords:
-            continue
-        ours, theirs = run[name].variable, exact[name].variable
-        if ours.equals(theirs):  # selecting them all would copy the run
-            continue
-        if name in run.dims and name in exact.dims:
-            shared = ours.values[np.isin(ours, theirs)]
-            if shared.size:
-                run, exact = run.sel({name: shared}), exact.sel({name: shared})
-                continue
-        elif name in run.dims and np.isin(theirs, ours).all():
-            run = run.sel({name: theirs})
-            continue
-        elif name in exact.dims and np.isin(ours, theirs).all():
-            exact = exact.sel({name: ours})
-            continue
-        elif (ours == theirs).all():
-            continue
-        raise ValueError(
-            f"run has {name}={ours.values} but exact has {name}={theirs.values}. "
-            f"Compute both at the same {name}."
-        )
+        if name in run.coords and name in exact.coords:
+            run, exact = _matched_along(name, run, exact)
     if "step_size" in run.coords and "step_size" in exact.coords:
-        ours, theirs = run.step_size.variable, exact.step_size.variable
-        if (abs(ours - theirs) > 1e-12 * ours).any():
+        ours = run.step_size.variable
+        if (abs(ours - exact.step_size.variable) > 1e-12 * ours).any():
             raise ValueError(
                 "run has another step_size than exact, so their schedules differ. "
                 "Make both with the same optimizer."
             )
         exact = exact.drop_vars("step_size")
     return run, exact
+
+
+def _matched_along(name: str, run: xr.Dataset, exact: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset]:
+    """The label may be a dimension in one dataset and fixed, or tied to another, in the other."""
+    ours = run[name].variable
+    theirs = exact[name].variable
+    if ours.equals(theirs):  # selecting them all would copy the run
+        return run, exact
+    if name in run.dims and name in exact.dims:
+        shared = ours.values[np.isin(ours, theirs)]
+        if shared.size:
+            return run.sel({name: shared}), exact.sel({name: shared})
+    elif name in run.dims and np.isin(theirs, ours).all():
+        return run.sel({name: theirs}), exact
+    elif name in exact.dims and np.isin(ours, theirs).all():
+        return run, exact.sel({name: ours})
+    elif (ours == theirs).all():
+        return run, exact
+    raise ValueError(
+        f"run has {name}={ours.values} but exact has {name}={theirs.values}. "
+        f"Compute both at the same {name}."
+    )
 
 
 def _over_seeds(run: xr.Dataset) -> xr.Dataset:
@@ -131,26 +144,31 @@ def _over_seeds(run: xr.Dataset) -> xr.Dataset:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of cells with no seed
         sums = xr.Dataset({"ran": errors.count("seed"), "length": length})
         sums = sums.assign(least=errors.min("seed"), most=errors.max("seed"))
-        for name, reduce in ("mean", xr.DataArray.mean), ("spread", xr.DataArray.std):
-            # Huge errors overflow when squared, so they are summed a second time in a larger unit.
-            huge = (1e170 * reduce(errors / 1e170, "seed")).where(sums.most != np.inf, np.inf)
-            sums[name] = reduce(errors, "seed").where(sums.most < 1e140, huge)
+        for name, reduce in {"mean": xr.DataArray.mean, "spread": xr.DataArray.std}.items():
+            if_huge = _HUGE_UNIT * reduce(errors / _HUGE_UNIT, "seed")
+            if_huge = if_huge.where(sums.most != np.inf, np.inf)
+            sums[name] = reduce(errors, "seed").where(sums.most < _HUGE, if_huge)
         return sums.compute()
+
+
+def _z_score(
+    simulated: xr.DataArray, exact: xr.DataArray, standard_error: xr.DataArray, length: xr.DataArray
+) -> xr.DataArray:
+    gap = simulated - exact
+    # An iterate is rounded in proportion to its own length, however near its target it is.
+    rounding = _ITERATE_ROUNDING * length + _MOMENT_ROUNDING * exact**0.5
+    within_rounding = (abs(simulated**0.5 - exact**0.5) <= rounding) & np.isfinite(gap)
+    agree = within_rounding | (simulated == exact)  # as when both are inf
+    z = (gap / standard_error).where(np.isfinite(gap), gap)
+    return z.where(~agree, 0.0)
 
 
 def _trusted(
     run: xr.Dataset, z: xr.DataArray, seeds: xr.Dataset, overflowed: xr.DataArray
 ) -> xr.DataArray:
     """Look for signs that the mean rests on events too rare for these seeds, and warn of them."""
-    noisy = ((run.get("p", 0) < 1) | ("sampling" in run.attrs)) & (run.get("step", 1) > 0)
-    variation, surprising = seeds.spread / seeds["mean"], abs(z) > SURPRISING
-    furthest = np.maximum(seeds.most - seeds["mean"], seeds["mean"] - seeds.least) / seeds.spread
-    # One seed far from the rest holds over a tenth of the variance.
-    lopsided = (furthest > SURPRISING) & (furthest**2 > seeds.ran / 10)
-    alike = surprising & noisy & ~(variation > 1e-12)
-    # Errors are positive, so seeds that miss a long tail fall short of the mean and of the spread.
-    short_of_a_tail = (z < -SURPRISING) & (variation > 1)
-    few = (z != 0) & ~alike & (short_of_a_tail | (lopsided & (surprising | (variation > 3))))
+    alike = _all_seeds_agree(run, z, seeds)
+    few = (z != 0) & ~alike & _few_seeds_carry_it(z, seeds)
     diverges = overflowed.any("step") if "step" in overflowed.dims else overflowed
     causes = {
         "a few seeds carry the mean or its spread, and rarer ones may carry more": few,
@@ -165,3 +183,23 @@ def _trusted(
             "alpha_critical and from p=1."
         )
     return (z == 0) | (np.isfinite(z) & ~few & ~alike)
+
+
+def _all_seeds_agree(run: xr.Dataset, z: xr.DataArray, seeds: xr.Dataset) -> xr.DataArray:
+    """With each other but not with the theory, although the run is random."""
+    draws_something = (run.get("p", 0) < 1) | ("sampling" in run.attrs)
+    has_moved = run.get("step", 1) > 0
+    varies = seeds.spread / seeds["mean"] > 1e-12  # by more than rounding
+    return (abs(z) > SURPRISING) & (draws_something & has_moved) & ~varies
+
+
+def _few_seeds_carry_it(z: xr.DataArray, seeds: xr.Dataset) -> xr.DataArray:
+    """Rules of thumb, which docs/sweeps.md lists."""
+    variation = seeds.spread / seeds["mean"]
+    # Errors are positive, so seeds that miss a long tail fall short of the mean and of the spread.
+    short_of_a_tail = (z < -SURPRISING) & (variation > 1)
+    furthest = np.maximum(seeds.most - seeds["mean"], seeds["mean"] - seeds.least) / seeds.spread
+    # One seed far from the rest holds over a tenth of the variance.
+    lopsided = (furthest > SURPRISING) & (furthest**2 > seeds.ran / 10)
+    matters = (abs(z) > SURPRISING) | (variation > 3)
+    return short_of_a_tail | (lopsided & matters)

@@ -36,14 +36,16 @@ def estimators(
     grid = Grid.without_descent(problem, p, optimizer)
     grid.require_memory(8 * grid.points * problem.d**2)
     warn_if_not_unique(grid)
-    design, shape = Design.of(problem), (len(grid.p), len(grid.decays))
-    means, covariances = np.empty((*shape, problem.d)), np.zeros((*shape, problem.d, problem.d))
+    design = Design.of(problem)
+    shape = (len(grid.p), len(grid.decays))
+    means = np.empty((*shape, problem.d))
+    covariances = np.zeros((*shape, problem.d, problem.d))
     with reporting(progress):
         for row, cell in track(list(product(*map(range, shape))), "settings"):
-            penalty = grid.decays[cell].penalty(problem.n)
-            means[row, cell], spread = design.minimiser(grid.p[row], penalty)
-            if spread.size:
-                covariances[row, cell] = spread @ spread.T
+            minimiser = design.minimiser(grid.p[row], grid.decays[cell].penalty(problem.n))
+            means[row, cell] = minimiser.mean
+            if minimiser.spread.size:
+                covariances[row, cell] = minimiser.spread @ minimiser.spread.T
     weights = grid.p[:, None, None] * means
     coef = weights / problem.x_scale
     intercept = problem.y_offset - coef @ problem.x_offset
@@ -57,7 +59,7 @@ def estimators(
             "beta_tilde_cov": (f"{vector} feature2", covariances, "covariance of the minimiser"),
             "weights": (vector, weights, "weights to predict with"),
             "penalty": ("p", (1 - grid.p) / grid.p, "ridge penalty 1/p − 1"),
-            "ols": ("feature", design.minimiser(1.0)[0], "least squares"),
+            "ols": ("feature", design.minimiser(1.0).mean, "least squares"),
             "coef": (vector, coef, "weights in the table's units"),
             "intercept": ("p weight_decay", intercept, "intercept in the table's units"),
         }

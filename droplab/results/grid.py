@@ -1,9 +1,9 @@
 """Turn "a scalar or a sequence for each argument" into a grid, and arrays on it into a dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence, Set
 from functools import cached_property, partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -24,7 +24,6 @@ Variable = tuple[str, Any, str]
 FORMAT_VERSION = 1
 UNUSED: Any = object()
 _AXES = ("p", "alpha", *SWEPT)
-_COUNTED = ("p", "alpha", "steps", "seeds", "features")
 _ORDER = {dim: place for place, dim in enumerate(("result", *_AXES))}
 _LONG_NAMES = {
     "p": "keep probability p",
@@ -38,6 +37,17 @@ _LONG_NAMES = {
     "feature": "feature",
     "feature2": "feature",
 }
+#: Weight decay moves the minimiser, and the rest of these are known to leave it alone.
+_KNOWN_TO_THE_MINIMISER = {"batch", "momentum", "schedule", "sampling", "drop_last", "weight_decay"}
+
+
+class Shape(NamedTuple):
+    """How many values a call has of each argument."""
+
+    p: int
+    alpha: int
+    steps: int
+    seeds: int
 
 
 class Grid:
@@ -67,11 +77,12 @@ class Grid:
             )
         self.problem = problem
         self.optimizer = _optimizer(optimizer, scheme, problem.n)
-        self.scheme, self.masks = scheme, None if masks is None else MaskLaw.of(masks)
-        given = {"p": check.axis("p", p, check.keep_probabilities)}
-        self.p: Array = np.atleast_1d(given["p"])
-        given |= {name: getattr(self.optimizer, name) for name in SWEPT}
+        self.scheme = scheme
+        self.masks = None if masks is None else MaskLaw.of(masks)
+        given = {name: getattr(self.optimizer, name) for name in SWEPT}
         given["batch"] = self.optimizer.batch or problem.n
+        given["p"] = check.axis("p", p, check.keep_probabilities)
+        self.p: Array = np.atleast_1d(given["p"])
         self._coords = {name: _coordinate(name, values) for name, values in given.items()}
         if alpha is not UNUSED:
             self._coords["alpha"] = self._step_sizes(alpha)
@@ -79,16 +90,18 @@ class Grid:
         for coordinate in self._coords.values():
             self._sizes.update(coordinate.sizes)  # type: ignore[arg-type]
         self._has_steps = steps is not UNUSED
-        self._steps = range(1) if steps is UNUSED else _steps(steps)
-        self._seeds = range(1) if seeds is UNUSED else _seeds(seeds)
-        #: (P, A, N, S), known before a huge range of steps or seeds takes any memory.
-        self.shape = (len(self.p), self._sizes["alpha"], len(self._steps), len(self._seeds))
+        self._steps = _steps(steps)
+        self._seeds = _seeds(seeds)
+        #: Known before a huge range of steps or seeds takes any memory.
+        self.shape = Shape(len(self.p), self._sizes["alpha"], len(self._steps), len(self._seeds))
         self.points = prod(self.shape) * prod(self._sizes[name] for name in SWEPT)
 
     @classmethod
     def without_descent(cls, problem: Problem, p: ArrayLike, optimizer: SGD | None) -> "Grid":
         """For results that depend on the minimiser alone, which only weight decay moves."""
         if isinstance(optimizer, SGD):
+            remedy = "follow the run with moments"
+            optimizer.require_known(_KNOWN_TO_THE_MINIMISER, "the minimiser's formula", remedy)
             optimizer = SGD(weight_decay=optimizer.weight_decay)
         grid = cls(problem, p, optimizer=optimizer)
         del grid._coords["batch"], grid._coords["momentum"]
@@ -100,7 +113,10 @@ class Grid:
         optimizer = self.optimizer
         if optimizer.schedule and self._has_steps:
             optimizer = optimizer.read_schedule(int(self.steps[-1]))
-        return [Training(self.scheme, cell, self.masks) for cell in optimizer.cells()]
+        return [self._training(cell) for cell in optimizer.cells()]
+
+    def _training(self, optimizer: SGD) -> Training:
+        return Training(self.scheme, optimizer, self.masks)
 
     @property
     def decays(self) -> list[Training]:
@@ -125,9 +141,10 @@ class Grid:
         for name in tied:
             labels = self._coords[name]
             if name not in alpha.indexes or not np.isin(labels, alpha[name]).all():
+                values = "keep probabilities" if name == "p" else "values"
                 raise ValueError(
                     f"alpha is given along {name}, but not at every {name} of this call. "
-                    f"Compute it on the same {'keep probabilities' if name == 'p' else 'values'}."
+                    f"Compute it on the same {values}."
                 )
             alpha = alpha.sel({name: labels.values})
         alpha = alpha.transpose(*_AXES, missing_dims="ignore")
@@ -137,7 +154,7 @@ class Grid:
     def alphas(self) -> Array:
         sizes = {name: self._sizes[name] for name in (*SWEPT, "p", "alpha")}
         alpha = self._coords.get("alpha", xr.Variable((), np.nan))
-        return np.array(alpha.set_dims(sizes)).reshape(-1, *self.shape[:2])
+        return np.array(alpha.set_dims(sizes)).reshape(-1, self.shape.p, self.shape.alpha)
 
     @cached_property
     def steps(self) -> Integers:
@@ -149,10 +166,10 @@ class Grid:
 
     def require_memory(self, size: float, remedy: str = "use fewer features") -> None:
         """Refuse the call if it needs more bytes than there are."""
-        lengths = zip((*self.shape, self.problem.d), _COUNTED, strict=True)
-        what = " × ".join(f"{length:,} {name}" for length, name in lengths if length > 1)
+        lengths = self.shape._asdict() | {"features": self.problem.d}
+        what = " × ".join(f"{length:,} {name}" for name, length in lengths.items() if length > 1)
         smaller = "Use a smaller grid"
-        if self.shape[2] > 1:
+        if self.shape.steps > 1:
             smaller = "Keep fewer steps (steps=[0, 100, 10_000] keeps just those three)"
         require_memory(size, f"A result of {what}", f"{smaller}, or {remedy}.")
 
@@ -160,65 +177,89 @@ class Grid:
         """Attach coordinates, long names and attributes to NumPy or Dask arrays."""
         data = {name: self._variable(*variable) for name, variable in variables.items()}
         used = {dim for variable in data.values() for dim in variable.dims}
+        dataset = xr.Dataset(data, self._coordinates(used), self._attributes(attrs))
+        if "step" in used and not np.array_equal(self.steps, _array(self._steps)):
+            return dataset.sel(step=self._steps)  # back in the caller's order
+        return dataset
+
+    def _coordinates(self, dims: Set[Hashable]) -> dict[str, xr.Variable]:
         coords = {name: self._coords[name] for name in _AXES if name in self._coords}
-        if "step" in used:
+        if "step" in dims:
             coords["step"] = xr.IndexVariable("step", self.steps)
             if self.optimizer.schedule:
                 factors = self.trainings[0].optimizer.multipliers(0, self.steps[-1])
-                made = np.r_[np.nan, factors][self.steps]
-                coords["step_size"] = coords["alpha"] * xr.Variable("step", made)
-        if "seed" in used:
+                by_step = np.append(np.nan, factors)  # no step led to step 0
+                coords["step_size"] = coords["alpha"] * xr.Variable("step", by_step[self.steps])
+        if "seed" in dims:
             coords["seed"] = xr.IndexVariable("seed", self.seeds)
         for dim in ("feature", "feature2"):
-            if dim in used:
+            if dim in dims:
                 coords[dim] = text_labels(dim, self.problem.features)
         for name, coordinate in coords.items():
             coordinate.attrs = {"long_name": _LONG_NAMES[name]}
-        dataset = xr.Dataset(data, coords, self._attributes(attrs))
-        if "step" in used and not np.array_equal(self.steps, _array(self._steps)):
-            return dataset.sel(step=self._steps)
-        return dataset
+        return coords
 
     def _variable(self, spelled: str, values: Any, long_name: str) -> xr.Variable:
+        """Unfold the optimiser's axis, drop the axes given as scalars, and order the rest."""
         sizes: dict[str, int] = {}
         for dim, size in zip(spelled.split(), np.shape(values), strict=True):
-            sizes |= {n: self._sizes[n] for n in SWEPT} if dim == "optimizer" else {dim: size}
+            if dim == "optimizer":
+                sizes |= {name: self._sizes[name] for name in SWEPT}
+            else:
+                sizes[dim] = size
         swept = {dim for coordinate in self._coords.values() for dim in coordinate.dims}
         kept = {dim: size for dim, size in sizes.items() if dim in swept or dim not in _AXES}
-        values = values.reshape(tuple(kept.values())) if sizes else values
+        if sizes:
+            values = values.reshape(tuple(kept.values()))
         variable = xr.Variable(tuple(kept), values, {"long_name": long_name})
         order = sorted(kept, key=lambda dim: _ORDER.get(dim, len(_ORDER)))
         return variable if order == list(kept) else variable.transpose(*order)
 
     def _attributes(self, arguments: Mapping[str, object]) -> dict[str, object]:
-        problem, optimizer, law = self.problem, self.optimizer, self.masks
-        attributes: dict[str, object] = {"droplab_version": __version__}
-        attributes |= {"format_version": FORMAT_VERSION, "n": problem.n, "d": problem.d}
-        attributes["observed"] = problem.y is not None
+        problem = self.problem
+        attributes: dict[str, object] = {
+            "droplab_version": __version__,
+            "format_version": FORMAT_VERSION,
+            "n": problem.n,
+            "d": problem.d,
+            "observed": problem.y is not None,
+        }
         if problem.y is None:
             attributes["sigma"] = problem.sigma
         if problem.has_bias:
             attributes["intercept"] = "bias"
-        if optimizer.batch is not None:
-            attributes["sampling"] = optimizer.sampling
-            if not optimizer.drop_last:
-                attributes["drop_last"] = False
-        if schedule := optimizer.schedule:  # `step_size` holds its values
-            attributes["schedule"] = getattr(schedule, "__name__", type(schedule).__name__)
-        if law:
-            attributes["masks"] = law.name
-        return {name: _storable(value) for name, value in {**attributes, **arguments}.items()}
+        attributes |= _recorded(self._training(self.optimizer))
+        attributes |= arguments
+        return {name: storable(value) for name, value in attributes.items()}
 
 
-def _storable(value: object) -> object:
-    """netCDF has no Boolean attributes, and reads an array of one number back as a scalar."""
+def _recorded(training: Training) -> dict[str, object]:
+    """The settings that need an attribute: those that were changed, and are no coordinates."""
+    settings = {name: value for name, value in training.changed().items() if name not in SWEPT}
+    if training.optimizer.batch is None:  # then no rows are drawn
+        settings.pop("sampling", None)
+        settings.pop("drop_last", None)
+    else:  # even the default, since this attribute is what marks a run with batches
+        settings["sampling"] = training.optimizer.sampling
+    return settings
+
+
+def storable(value: object) -> object:
+    """As an attribute that netCDF gives back unchanged."""
     if isinstance(value, bool):
         return int(value)
-    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+    if isinstance(value, np.ndarray) and value.size == 1:  # it would come back as a scalar
+        return value.item()
+    if isinstance(value, MaskLaw):
+        return value.name
+    if callable(value):  # such as a schedule, whose values are in `step_size`
+        return getattr(value, "__name__", type(value).__name__)
+    return value
 
 
 def _coordinate(name: str, values: ArrayLike) -> xr.Variable:
-    return xr.Variable((name,) * np.ndim(values), np.asarray(values))
+    dims = (name,) if np.ndim(values) else ()
+    return xr.Variable(dims, np.asarray(values))
 
 
 def _optimizer(optimizer: object, scheme: str, n: int) -> SGD:
@@ -245,16 +286,26 @@ def _optimizer(optimizer: object, scheme: str, n: int) -> SGD:
 
 
 def _steps(steps: Any) -> range | Integers:
+    if steps is UNUSED:
+        return range(1)
     meaning = "the number of gradient steps to take, or a list of the steps to keep"
-    values = _labels("steps", steps, meaning)
-    return range(int(values) + 1) if isinstance(values, np.ndarray) and not values.ndim else values
+    if _is_count(steps):
+        return range(int(_labels("steps", steps, meaning)) + 1)
+    return _labels("steps", steps, meaning)
 
 
 def _seeds(seeds: Any) -> range | Integers:
+    if seeds is UNUSED:
+        return range(1)
     meaning = "the number of chains to run, or a list of their seeds"
-    counted = not isinstance(seeds, range) and np.ndim(seeds) == 0
-    values = _labels("seeds", seeds, meaning, least=int(counted))
-    return range(int(values)) if counted else values
+    if _is_count(seeds):
+        return range(int(_labels("seeds", seeds, meaning, least=1)))
+    return _labels("seeds", seeds, meaning)
+
+
+def _is_count(value: Any) -> bool:
+    """Whether this is one number. A Dataset or a ragged list is refused later, in a sentence."""
+    return not isinstance(value, Sequence | Mapping) and np.ndim(value) == 0
 
 
 def _labels(name: str, value: Any, meaning: str, least: int = 0) -> Any:
@@ -267,6 +318,9 @@ def _labels(name: str, value: Any, meaning: str, least: int = 0) -> Any:
 
 
 def _array(values: range | Integers) -> Integers:
-    if isinstance(values, range):  # np.arange counts in floats, and can miss the last entry
-        return values[0] + np.arange(len(values)) * (values.step if len(values) > 1 else 0)
-    return values
+    if not isinstance(values, range):
+        return values
+    if len(values) == 1:  # whose stride may be too large for NumPy
+        return np.array([values.start])
+    # np.arange(start, stop, step) counts in floats, and can miss the last entry.
+    return values.start + np.arange(len(values)) * values.step

@@ -31,7 +31,9 @@ class SecondMomentMap:
     """
 
     def __init__(self, problem: Problem, p: float, alpha: float) -> None:
-        self.problem, self.p, self.alpha = problem, one_number("p", p), one_number("alpha", alpha)
+        self.problem = problem
+        self.p = one_number("p", p)
+        self.alpha = one_number("alpha", alpha)
         warn_if_not_unique(Grid(problem, self.p, self.alpha))
         require_no_bias(problem, "the map S")
         self._quadratic = Quadratic(problem, Training(), self.p)
@@ -71,19 +73,25 @@ class SecondMomentMap:
         r""":math:`\rho_k = A_{k+1} - S(A_k)` from `start`, by droplab's closed form."""
         step = one_number("k", whole_numbers("k", k, "the number of steps taken"))
         start = coefficients("start", start, self.problem.features)
-        left, _ = power(self.alpha * self._quadratic.curvatures, step)
+        left = power(self.alpha * self._quadratic.curvatures, step).left
         return remainder(Dynamics(self.problem, Training(), self.p, start), self.alpha, left)
 
     @np.errstate(all="ignore")
     def _terms(self, A: ArrayLike, B: Array | float) -> dict[str, Array]:
-        A, d = numbers("A", A), self.problem.d
+        A = numbers("A", A)
+        d = self.problem.d
         if A.shape[-2:] != (d, d):
             raise ValueError(f"A has shape {A.shape}; S acts on {d} × {d} matrices.")
         M = np.eye(d) - self.alpha * self.p * self._quadratic.damped_gram
-        own, *others = self._noise.terms(A, A + B, A)
-        noise = (self.alpha * self.alpha * term for term in (diag(own), *others))
-        names = ("contraction", "diagonal", "entrywise", "sandwich", "cross")
-        return dict(zip(names, (M @ A @ M, *noise), strict=True))
+        noise = self._noise.terms(A, A + B, A)
+        alpha_squared = self.alpha * self.alpha
+        return {
+            "contraction": M @ A @ M,
+            "diagonal": alpha_squared * diag(noise.own),
+            "entrywise": alpha_squared * noise.entrywise,
+            "sandwich": alpha_squared * noise.sandwich,
+            "cross": alpha_squared * noise.cross,
+        }
 
     @staticmethod
     @np.errstate(all="ignore")

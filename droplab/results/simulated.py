@@ -14,7 +14,7 @@ from droplab.plumbing.matching import coefficients
 from droplab.plumbing.progress import Progress, reporting
 from droplab.plumbing.streams import BLOCK
 from droplab.problem import Problem
-from droplab.results.grid import Grid
+from droplab.results.grid import Grid, Variable
 from droplab.simulation.engines import ENGINES, choose_engine
 from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.simulation.quantiles import Quantiles
@@ -79,7 +79,8 @@ def simulate(
     grid = Grid(problem, p, alpha, steps, seeds, scheme=scheme, optimizer=optimizer, masks=masks)
     choose("engine", engine, ENGINES)
     start = coefficients("start", start, problem.features)
-    average, keep_masks = flag("average", average), flag("keep_masks", keep_masks)
+    average = flag("average", average)
+    keep_masks = flag("keep_masks", keep_masks)
     if keep_masks and np.ndim(grid.optimizer.batch):
         raise ValueError(
             f"keep_masks=True cannot go with a sweep over batch={list(grid.optimizer.batch)}, "
@@ -100,30 +101,32 @@ def simulate(
             arrays = lazy_run(ensembles, chains, sizes, keep_masks)
 
     arrays["target"] = arrays["target"][:, : len(grid.decays)]  # only the decay moves it
-    arrays["diverged"] = arrays["sq_error"].max(axis=3) == np.inf
+    arrays["diverged"] = arrays["sq_error"].max(axis=3) == np.inf  # at any step
+    variables = _described(arrays, scheme, average)
+    return grid.label(variables, scheme=scheme, average=average, start=start, engine=chains.name)
+
+
+def _described(arrays: Mapping[str, Any], scheme: str, average: bool) -> dict[str, Variable]:
+    iterate = "averaged iterate" if average else "iterate βₖ"
     of_mask = "row feature" if scheme == "per_row" else "feature"
-    described = {
-        "beta": (
-            "p alpha optimizer step seed feature",
-            "averaged iterate" if average else "iterate βₖ",
-        ),
+    descriptions = {
+        "beta": ("p alpha optimizer step seed feature", iterate),
         "target": ("p weight_decay seed feature", "minimiser β̃"),
         "sq_error": ("p alpha optimizer step seed", "squared distance to the minimiser"),
         "diverged": ("p alpha optimizer seed", "chain overflowed"),
         "mask": (f"p step seed {of_mask}", "mask Dₖ"),
         "rows": ("step seed row", "row of X in the batch"),
     }
-    variables = {
+    return {
         name: (dims, arrays[name], long_name)
-        for name, (dims, long_name) in described.items()
+        for name, (dims, long_name) in descriptions.items()
         if name in arrays
     }
-    return grid.label(variables, scheme=scheme, average=average, start=start, engine=chains.name)
 
 
 def ensembles_of(grid: Grid, start: Array, average: bool) -> list[Ensemble]:
-    first = grid.trainings[0]
-    regression = Regression(grid.problem, first.scheme == "per_row" or bool(first.optimizer.batch))
+    needs_rows = grid.scheme == "per_row" or grid.optimizer.batch is not None
+    regression = Regression(grid.problem, needs_rows)
     quantiles = Quantiles(grid.masks) if grid.masks else None
     return [
         Ensemble(
@@ -139,7 +142,8 @@ def eager_run(ensembles: list[Ensemble], chains: type[Chains], keep_masks: bool)
     with Progress("simulating", len(ensembles) * steps) as bar:
         arrays: dict[str, Any] = run(ensembles, chains, chains.threads, bar.advance)
     if keep_masks:
-        with Progress("drawing masks", steps * (2 if first.batch else 1)) as bar:
+        passes = 2 if first.batch else 1
+        with Progress("drawing masks", passes * steps) as bar:
             arrays["mask"] = kept_masks(first, bar.advance)
             if first.batch:
                 arrays["rows"] = kept_rows(first, bar.advance)
@@ -147,7 +151,7 @@ def eager_run(ensembles: list[Ensemble], chains: type[Chains], keep_masks: bool)
 
 
 def _chunk_sizes(chunks: object, grid: Grid) -> dict[str, int]:
-    sizes = {"p": grid.shape[0], "alpha": grid.shape[1], "seed": grid.shape[3]}
+    sizes = {"p": grid.shape.p, "alpha": grid.shape.alpha, "seed": grid.shape.seeds}
     sizes |= dict.fromkeys(SWEPT, 1)  # optimisers share no work, so each has its own chunks anyway
     if not isinstance(chunks, Mapping):
         raise TypeError(f"chunks={chunks!r} names no dimension; pass, say, {{'seed': 4096}}.")
@@ -170,15 +174,31 @@ def _chunk_sizes(chunks: object, grid: Grid) -> dict[str, int]:
 
 def _require_memory(grid: Grid, chunk: Mapping[str, int] | None, keep_masks: bool) -> None:
     """Of what is held at once: the whole result or one chunk, the labels, and a block's batch."""
-    (P, _, N, S), (n, d) = grid.shape, grid.problem.X.shape
     batch = int(np.max(grid.optimizer.batch or 0))
-    points = grid.points if chunk is None else N * prod(chunk.values())
-    size = 8 * (points * (d + 1) + N + 4 * S + 3 * BLOCK * batch)
-    remedy = "pass chunks={'seed': 4096}" if chunk is None else "choose smaller chunks"
+    if chunk is None:
+        points = grid.points
+        masks = grid.shape.p * grid.shape.seeds * grid.shape.steps
+        remedy = "pass chunks={'seed': 4096}"
+    else:
+        points = prod(chunk.values()) * grid.shape.steps
+        masks = chunk["p"] * chunk["seed"] * grid.shape.steps
+        remedy = "choose smaller chunks"
+    iterates_and_errors = points * (grid.problem.d + 1)
+    labels = grid.shape.steps + 4 * grid.shape.seeds  # the seeds are also sorted and indexed
+    drawing_a_batch = 3 * BLOCK * batch
+    size = 8 * (iterates_and_errors + labels + drawing_a_batch)
     if keep_masks:
-        entries = d * (batch or n) if grid.scheme == "per_row" else d
-        width = 8 if grid.masks or grid.problem.has_bias else 1
-        masks = P * S if chunk is None else chunk["p"] * chunk["seed"]
-        size += N * masks * (width * entries + 8 * batch)
+        size += masks * _bytes_in_a_mask(grid, batch)
         remedy = f"leave out keep_masks, or {remedy}"
-    grid.require_memory(size, "take a smaller batch" if batch > n else remedy)
+    if batch > grid.problem.n:
+        remedy = "take a smaller batch"
+    grid.require_memory(size, remedy)
+
+
+def _bytes_in_a_mask(grid: Grid, batch: int) -> int:
+    """With the row numbers of its batch."""
+    entries = grid.problem.d
+    if grid.scheme == "per_row":
+        entries *= batch or grid.problem.n
+    is_boolean = not grid.masks and not grid.problem.has_bias
+    return entries * (1 if is_boolean else 8) + 8 * batch

@@ -12,7 +12,7 @@ from droplab.results.saving import text_labels
 from droplab.results.theory_grid import Found, over_grid, require_no_bias, warn_if_not_unique
 from droplab.tables.design import new_rows
 from droplab.theory.dynamics import Dynamics
-from droplab.theory.inequalities import RESULTS, inequalities
+from droplab.theory.inequalities import INEQUALITIES, Runs
 from droplab.theory.matrices import diagonal
 from droplab.theory.trajectory import Trajectory
 from droplab.training import SGD
@@ -54,11 +54,13 @@ def moments(
     [4.45, 0.073, 0.067]
     """
     grid = Grid(problem, p, alpha, steps, scheme=scheme, optimizer=optimizer, masks=masks)
-    start, average = coefficients("start", start, problem.features), flag("average", average)
+    start = coefficients("start", start, problem.features)
+    average = flag("average", average)
     warn_if_not_unique(grid)
 
     def compute(dynamics: Dynamics, alphas: Array) -> Found:
-        path, target = Trajectory(dynamics, alphas, grid.steps, average), dynamics.quadratic.target
+        path = Trajectory(dynamics, alphas, grid.steps, average)
+        target = dynamics.quadratic.target
         matrix = f"{_PATH} feature feature2"
         return {
             "beta_mean": (f"{_PATH} feature", path.mean, "mean of the iterate"),
@@ -109,7 +111,8 @@ def risk(
     [0.031, 0.59, 0.019]
     """
     grid = Grid(problem, p, alpha, steps, scheme=scheme, optimizer=optimizer, masks=masks)
-    start, average = coefficients("start", start, problem.features), flag("average", average)
+    start = coefficients("start", start, problem.features)
+    average = flag("average", average)
     rows, response = _test_rows(problem, X_new, y_new)
     measured_on = "the training rows" if X_new is None else "new rows"
     warn_if_not_unique(grid)
@@ -132,7 +135,8 @@ def _test_rows(
     problem: Problem, X_new: ArrayLike | None, y_new: ArrayLike | None
 ) -> tuple[Array, Array]:
     """(R, z) of at most d + 1 rows, such that ‖Rw - z‖² is the mean squared miss of weights w."""
-    if (y_new is not None) != (X_new is not None and problem.y is not None):
+    needs_y_new = X_new is not None and problem.y is not None
+    if needs_y_new != (y_new is not None):
         raise ValueError(
             "With an observed problem, pass X_new and y_new together, or neither. A model takes "
             "X_new alone, since it knows the true response."
@@ -140,7 +144,7 @@ def _test_rows(
     if X_new is None:
         rows, response = problem.reduced
         return rows / np.sqrt(problem.n), response / np.sqrt(problem.n)
-    features = problem.features[: problem.d - problem.has_bias]
+    features = problem.features[:-1] if problem.has_bias else problem.features
     if problem.recoding:
         X_new, y_new = new_rows(X_new, y_new, features, problem.recoding)
     rows = rows_of("X_new", X_new, features)
@@ -192,10 +196,13 @@ def bounds(
     warn_if_not_unique(grid)
 
     def compute(dynamics: Dynamics, alphas: Array) -> Found:
-        found, dims = inequalities(dynamics, alphas, grid.steps), "p optimizer result alpha step"
+        runs = Runs(dynamics, alphas, grid.steps)
+        found = [inequality(runs) for inequality in INEQUALITIES.values()]
+        dims = "p optimizer result alpha step"
+        shape = (grid.shape.alpha, grid.shape.steps)
 
         def each(field: str) -> list[np.ndarray]:
-            return [np.broadcast_to(getattr(found[r], field), grid.shape[1:3]) for r in RESULTS]
+            return [np.broadcast_to(getattr(one, field), shape) for one in found]
 
         return {
             "value": (dims, each("value"), "exact value"),
@@ -204,6 +211,6 @@ def bounds(
             "holds": (dims, each("holds"), "the value respects the bound"),
         }
 
-    results = text_labels("result", RESULTS)
+    results = text_labels("result", tuple(INEQUALITIES))
     results.attrs = {"long_name": "result"}
     return over_grid(grid, compute, progress, start).assign_coords(result=results)

@@ -15,7 +15,8 @@ from droplab.theory.design import Design
 from droplab.theory.dynamics import Dynamics
 
 #: About how many d × d matrices the theory works on: for a setting, and for each α and step.
-MATRICES_FOR_A_SETTING, MATRICES_FOR_A_POINT = 60, 8
+MATRICES_FOR_A_SETTING = 60
+MATRICES_FOR_A_POINT = 8
 Found = Mapping[str, Variable]
 
 
@@ -27,22 +28,17 @@ def over_grid(
     **attrs: object,
 ) -> xr.Dataset:
     """The dataset of `compute(dynamics, step sizes)`, whose arrays are for one p and optimiser."""
-    if grid.optimizer.batch and grid.optimizer.sampling == "epochs":
-        raise ValueError(
-            "sampling='epochs' has no exact theory here: within an epoch each batch depends on "
-            "those before it, and the formulas need a fresh one at every step. "
-            "simulate and advise take it; here, use sampling='subset'."
-        )
+    _require_fresh_batches(grid)
     require_workspace(grid)
+    shape = (len(grid.p), len(grid.trainings))
     stacks: dict[str, np.ndarray] = {}
     # Divergence is a result, so overflow is no cause for a warning.
     with reporting(progress), np.errstate(all="ignore"):
-        shape = len(grid.p), len(grid.trainings)
         for row, cell in track(list(product(*map(range, shape))), "settings"):
             dynamics = Dynamics(grid.problem, grid.trainings[cell], grid.p[row], start)
             found = compute(dynamics, grid.alphas[cell, row])
             arrays = {name: np.asarray(array) for name, (_, array, _) in found.items()}
-            if not stacks:
+            if not stacks:  # the first setting shows how large the whole result will be
                 require_workspace(grid, prod(shape) * sum(a.nbytes for a in arrays.values()))
                 stacks = {name: np.empty(shape + a.shape, a.dtype) for name, a in arrays.items()}
             for name, array in arrays.items():
@@ -60,13 +56,23 @@ def _optimisers_along(dims: str, grid: Grid) -> slice | int:
     """As much of the optimiser's axis as a variable with these dimensions depends on."""
     if "optimizer" in dims:
         return slice(None)
-    return slice(len(grid.decays)) if "weight_decay" in dims else 0
+    if "weight_decay" in dims:
+        return slice(len(grid.decays))
+    return 0
+
+
+def _require_fresh_batches(grid: Grid) -> None:
+    if grid.optimizer.batch and grid.optimizer.sampling == "epochs":
+        raise ValueError(
+            "sampling='epochs' has no exact theory here: within an epoch each batch depends on "
+            "those before it, and the formulas need a fresh one at every step. "
+            "simulate and advise take it; here, use sampling='subset'."
+        )
 
 
 def require_workspace(grid: Grid, beside: int = 0) -> None:
     """Refuse a call unless the work on one setting fits, beside this many bytes of results."""
-    _, alphas, steps, _ = grid.shape
-    matrices = MATRICES_FOR_A_SETTING + MATRICES_FOR_A_POINT * alphas * steps
+    matrices = MATRICES_FOR_A_SETTING + MATRICES_FOR_A_POINT * grid.shape.alpha * grid.shape.steps
     grid.require_memory(8 * grid.problem.d * (grid.problem.d + 1) * matrices + beside)
 
 

@@ -14,31 +14,52 @@ from droplab.simulation.numpy_engine import NumpyChains
 ENGINES = {name: name for name in ("auto", "numpy", "numba")}
 COMPILE_SECONDS = 2.0
 OLDEST_NUMBA = (0, 61)
+#: The settings that the compiled kernels cover. NumPy runs the chains of any other.
+KNOWN_TO_THE_KERNELS = {
+    "scheme", "batch", "momentum", "weight_decay", "schedule", "sampling", "drop_last",
+}  # fmt: skip
 
 
 def choose_engine(name: str, ensembles: Sequence[Ensemble]) -> type[Chains]:
     """The choice depends on the call alone, so repeating a call repeats its every digit."""
-    first = ensembles[0]
-    if name == "numba" and (obstacle := _numba_obstacle()):
+    uncovered = _without_a_kernel(ensembles)
+    if name == "numba":
+        _require_numba()
+        if uncovered:
+            warn(
+                "engine='numba' has kernels for Bernoulli masks and whole batches only, and none "
+                f"for {uncovered}. NumPy runs these chains; pass engine='auto' to be spared this "
+                "warning."
+            )
+    if name == "numpy" or uncovered or _blas_is_faster(ensembles[0]):
+        return NumpyChains
+    if name == "auto":
+        pays = sum(map(_seconds_saved, ensembles)) > COMPILE_SECONDS
+        if not pays or _numba_obstacle():
+            return NumpyChains
+    from droplab.simulation.compiled.engine import NumbaChains
+
+    return NumbaChains
+
+
+def _without_a_kernel(ensembles: Sequence[Ensemble]) -> str | None:
+    """What these runs have that the kernels do not cover, if anything."""
+    for ensemble in ensembles:
+        unknown = ensemble.training.unknown_to(KNOWN_TO_THE_KERNELS)
+        if unknown:
+            return f"the setting {unknown[0]}"
+        if ensemble.has_short_batch:
+            return "a short last batch"
+    return None
+
+
+def _require_numba() -> None:
+    obstacle = _numba_obstacle()
+    if obstacle:
         raise ValueError(
             f"engine='numba' needs Numba 0.61 or newer, {obstacle}. Install droplab's extra 'fast' "
             "(or pip install --upgrade numba), or pass engine='auto'."
         )
-    has_kernel = not first.quantiles and not any(each.has_short_batch for each in ensembles)
-    if name == "numba" and not has_kernel:
-        warn(
-            "engine='numba' has kernels for Bernoulli masks and whole batches only, so NumPy runs "
-            "these chains. Pass engine='auto' to be spared this warning."
-        )
-    if name == "numpy" or not has_kernel or _blas_is_faster(first):
-        return NumpyChains
-    if name == "auto" and (
-        sum(map(_seconds_saved, ensembles)) <= COMPILE_SECONDS or _numba_obstacle()
-    ):
-        return NumpyChains
-    from droplab.simulation.compiled.engine import NumbaChains
-
-    return NumbaChains
 
 
 def _numba_obstacle() -> str | None:
@@ -60,14 +81,22 @@ def _numba_obstacle() -> str | None:
 def _blas_is_faster(ensemble: Ensemble) -> bool:
     """The kernel multiplies by all of XᵀX, and wants one step's vectors in the nearest cache."""
     n, d = ensemble.regression.X.shape
-    return not ensemble.rows_visited and d > max(32, min(2 * n, 128))
+    if ensemble.rows_visited or d <= 32:  # too small a product to repay a call of BLAS
+        return False
+    outgrows_the_cache = d > 128
+    quicker_through_X = d > 2 * n
+    return outgrows_the_cache or quicker_through_X
 
 
 def _seconds_saved(ensemble: Ensemble) -> float:
-    """A rough estimate for one core. The kernel pays for every seed of a block, wanted or not."""
-    lanes = BLOCK * (1 + int(np.count_nonzero(np.diff(np.sort(ensemble.seeds) // BLOCK))))
-    cells, seeds, entries = ensemble.alpha.size, len(ensemble.seeds), ensemble.entries
-    numpy = 5e-6 + entries * (lanes * 1e-9 + cells * seeds * 3e-9)
-    kernel = entries * lanes * (0.3e-9 + cells * 0.5e-9)
-    idle = (lanes - seeds) * (cells * ensemble.multiply_adds * 5e-11 + (ensemble.batch or 0) * 2e-8)
-    return int(ensemble.steps[-1]) * (numpy - kernel - idle)
+    """A rough estimate for one core, from measured times for each part of a step."""
+    seeds = len(ensemble.seeds)
+    cells = ensemble.alpha.size
+    # Both engines draw words for every seed of a block, wanted or not. The kernel also runs them.
+    blocks = 1 + int(np.count_nonzero(np.diff(np.sort(ensemble.seeds) // BLOCK)))
+    lanes = blocks * BLOCK
+    words = ensemble.entries * lanes
+    numpy_step = 5e-6 + words * 1e-9 + ensemble.entries * cells * seeds * 3e-9
+    kernel_step = words * 0.3e-9 + words * cells * 0.5e-9
+    idle_lane = cells * ensemble.multiply_adds * 5e-11 + (ensemble.batch or 0) * 2e-8
+    return int(ensemble.steps[-1]) * (numpy_step - kernel_step - (lanes - seeds) * idle_lane)

@@ -37,27 +37,34 @@ class Sample:
         if isinstance(rows, slice):
             return self.X[rows, :, None], self.Y[rows]
         X = self.X.take(rows, axis=0).swapaxes(1, 2)
-        return X, self.Y.take(rows) if self.Y.shape[1] == 1 else np.take_along_axis(self.Y, rows, 0)
+        if self.Y.shape[1] == 1:
+            return X, self.Y.take(rows)
+        return X, np.take_along_axis(self.Y, rows, 0)
 
 
 class Regression:
     """What a run needs of a problem. It holds the n rows only if the run has to visit them."""
 
     def __init__(self, problem: Problem, needs_rows: bool) -> None:
-        self.n, self.sigma, self.has_bias = problem.n, problem.sigma, problem.has_bias
+        self.n = problem.n
+        self.sigma = problem.sigma
+        self.has_bias = problem.has_bias
         rows = problem.X, problem.mean_response
         self.X, self.y = rows if needs_rows or self.sigma else problem.reduced
         self.gram = problem.gram if problem.d <= problem.n else None
 
+        # For the minimiser: an SVD of the design, with its columns scaled to length 1.
         design, response = rows if self.sigma else problem.reduced
+        self._response = response[:, None]
         self._lengths = np.sqrt(np.einsum("ij,ij->j", design, design))
         left, singular, right = np.linalg.svd(design / self._lengths, full_matrices=False)
-        kept = is_computable(problem, singular)
-        self._left, self._right, singular = left[:, kept], right[kept], singular[kept]
-        self._singular = singular[:, None]
-        self._determined = is_determined(problem, (self._right / self._lengths).T, singular)
+        kept = is_computable(singular, problem.X.shape)
+        self._left = left[:, kept]
+        self._singular = singular[kept, None]
+        self._right = right[kept]
+        directions = (self._right / self._lengths).T
+        self._determined = is_determined(directions, singular[kept], problem.precision, self.n)
         self.rank = int(self._determined.sum())
-        self._response = response[:, None]
 
     def sample(self, seeds: Integers) -> Sample:
         Y = self.y[:, None]
@@ -77,7 +84,7 @@ class Regression:
         uneven = {
             cell: self._penalised(p[cell], ridge)
             for cell in range(len(p))
-            if ridge or (self.has_bias and (p[cell] < 1 or self.rank < len(self._lengths)))
+            if self._is_uneven(p[cell], ridge)
         }
 
         def solve(sample: Sample) -> Array:
@@ -89,18 +96,31 @@ class Regression:
 
         return solve
 
+    def _is_uneven(self, p: float, ridge: float) -> bool:
+        """Whether the scaled columns differ in their penalties, or in the norm that breaks ties."""
+        is_singular = self.rank < len(self._lengths)
+        return ridge > 0 or (self.has_bias and (p < 1 or is_singular))
+
     def _penalised(self, p: float, ridge: float) -> Array:
         """The map from projected responses to the minimiser, with each penalty as one more row."""
         from scipy.linalg import solve_triangular
 
-        d = len(self._lengths)
         if p == 1 and not ridge:
-            # As in the limit p → 1, a bias is free: move along the null space to shorten the rest.
-            right = self._right * self._determined[:, None]
-            shortest, seen = right.T / self._singular.T, right[:, -1]
-            unseen = (np.arange(d) == d - 1) - seen @ right
-            return shortest + np.outer(unseen, shortest[-1]) / (seen @ seen)
-        dropout = np.where(np.arange(d) < d - self.has_bias, (1 - p) / p, 0)
+            return self._shortest_with_a_free_bias()
+        d = len(self._lengths)
+        dropout = np.full(d, (1 - p) / p)
+        if self.has_bias:
+            dropout[-1] = 0
         penalties = np.diag(np.sqrt(dropout + ridge / self._lengths**2))
         orthogonal, triangle = np.linalg.qr(np.vstack([penalties, self._singular * self._right]))
         return solve_triangular(triangle, orthogonal[d:].T) / p
+
+    def _shortest_with_a_free_bias(self) -> Array:
+        """As in the limit p → 1: move the bias along the null space to shorten the rest."""
+        right = self._right * self._determined[:, None]
+        shortest = right.T / self._singular.T
+        bias = np.zeros(len(self._lengths))
+        bias[-1] = 1
+        seen = right[:, -1]  # the part of the bias that X sees, and then the rest
+        unseen = bias - seen @ right
+        return shortest + np.outer(unseen, shortest[-1]) / (seen @ seen)

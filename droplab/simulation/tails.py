@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from droplab.plumbing.arguments import Array
+from droplab.plumbing.arguments import Array, Integers
 from droplab.plumbing.progress import Progress
 from droplab.plumbing.streams import BLOCK, Stream, uniforms
 from droplab.simulation.ensemble import Ensemble
@@ -20,14 +20,26 @@ from droplab.simulation.regression import Sample
 from droplab.simulation.updates import Iterates
 
 ROUNDING = 1e-13  #: in the length of a unit vector
-BURN_IN, STRETCHES = 5, 15  #: stretches of steps; their scatter gives the standard error
+#: A walk is this many stretches of steps: some to forget its start, and some to measure.
+#: The scatter of those gives the standard error.
+BURN_IN = 5
+STRETCHES = 15
+STEPS_AT_ONCE = 20  #: whose masks are drawn together; a stretch is a whole number of these
 #: The population is as many blocks of seeds as keep the arrays of a step within these numbers.
-MOST_BLOCKS, MOST_NUMBERS = 16, 2**15
+MOST_BLOCKS = 16
+MOST_NUMBERS = 2**15
 
 
 class Estimate(NamedTuple):
     value: float
     error: float = 0.0
+
+
+class Stretched(NamedTuple):
+    """What one step A did to each unit vector u."""
+
+    powers: Array  #: ‖Au‖ˢ, or ‖Au‖ at order 0
+    squares: Array  #: each feature's part of ‖Au‖², as (feature, vector)
 
 
 @dataclass
@@ -37,36 +49,48 @@ class Population:
     ensemble: Ensemble
     modes: Array  #: its columns span the directions that are pulled back, stiffest first
     curvatures: Array
-    stretch: int  #: in steps
+    memory: float  #: about how many steps a run takes to forget its start
     progress: Progress
+
+    @property
+    def stretch(self) -> int:
+        """In steps: two or three memories, but no more than 320, for the sake of time."""
+        return STEPS_AT_ONCE * int(np.clip(self.memory / 8, 1, 16))
 
     def exponent(self) -> Estimate:
         # A vector can take very long to turn, so it starts where it may end: at either extreme.
-        return max(self._exponent(end) for end in (0, -1))
+        return max(self._exponent(mode) for mode in (0, -1))
 
-    def _exponent(self, end: int) -> Estimate:
+    def _exponent(self, first_mode: int) -> Estimate:
         """Where features hardly interact, a length follows the luckiest, and grows too fast.
 
         Every feature's share of it then falls. The least fall is taken off, and counts as error.
         """
-        logs, shares, steps = np.zeros(()), [], STRETCHES * self.stretch
-        for k, (lengths, squares) in enumerate(self._walk(end, 0), 1 - BURN_IN * self.stretch):
-            if not np.isfinite(record := np.log(lengths)).all():
+        steps = STRETCHES * self.stretch
+        total = np.zeros(())
+        shares = {}
+        # The burn-in ends with k = 0.
+        for k, step in enumerate(self._walk(first_mode, 0), 1 - BURN_IN * self.stretch):
+            lengths = step.powers
+            logs = np.log(lengths)
+            if not np.isfinite(logs).all():
                 return Estimate(-np.inf if lengths.min() == 0 else np.inf)
-            logs = logs + record * (k > 0)
+            if k > 0:
+                total = total + logs
             if k in (0, steps):
-                shares.append(np.log(squares / lengths**2 + 1e-300).mean(axis=1) / 2)
-        fall = max(0, (shares[0] - shares[1]).min())
-        error = np.hypot(logs.std() / np.sqrt(logs.size), fall)
-        return Estimate((logs.mean() - fall) / steps, error / steps)
+                shares[k] = np.log(step.squares / lengths**2 + 1e-300).mean(axis=1) / 2
+        fall = max(0, (shares[0] - shares[steps]).min())
+        error = np.hypot(total.std() / np.sqrt(total.size), fall)
+        return Estimate((total.mean() - fall) / steps, error / steps)
 
     def growth(self, order: float) -> Estimate:
         """From the stiffest mode. Vectors leave it for any other that grows faster."""
         records = []
-        for powers, _ in self._walk(0, order):
-            records.append(np.log(powers.sum() / len(powers)) / order)
-            if not np.isfinite(records[-1]):
-                return Estimate(-np.inf if records[-1] < 0 else np.inf)
+        for step in self._walk(0, order):
+            record = np.log(step.powers.sum() / len(step.powers)) / order
+            if not np.isfinite(record):
+                return Estimate(-np.inf if record < 0 else np.inf)
+            records.append(record)
         means = np.reshape(records, (-1, self.stretch))[BURN_IN:].mean(axis=1)
         # As the start fades the stretches rise to their level, which is no noise: only falls are.
         spread = min(means.std(ddof=1), means.max() - means.mean())
@@ -75,39 +99,74 @@ class Population:
         short = order * self.stretch * variance / 2
         return Estimate(means.mean() + short, np.hypot(spread / STRETCHES**0.5, short))
 
-    def _walk(self, start: int, order: float) -> Iterator[tuple[Array, Array]]:
-        """After each step, each ‖Au‖ˢ (‖Au‖ at order 0), and each feature's part of ‖Au‖².
+    def _walk(self, first_mode: int, order: float) -> Iterator[Stretched]:
+        """A plain mean of ‖Πu‖ˢ would miss the rare runs of bad luck that carry it.
 
-        A plain mean of ‖Πu‖ˢ would miss the rare runs of bad luck that carry it. So after each step
-        the vectors are drawn afresh from among themselves, in proportion to ‖Au‖ˢ.
+        So after each step the vectors are drawn afresh from among themselves, in proportion to
+        ‖Au‖ˢ.
         """
-        ensemble, modes, steps = self.ensemble, self.modes, (BURN_IN + STRETCHES) * self.stretch
-        size = BLOCK * int(np.clip(MOST_NUMBERS // (BLOCK * ensemble.entries), 1, MOST_BLOCKS))
-        seeds = np.arange(-2 * size, -size)  # no run has a negative seed, so none has these masks
-        iterates, stream = Iterates(ensemble, size), Stream("tails", seeds)
-        vectors, *velocity = (x[0, 0] for x in (iterates.beta, iterates.velocity) if x is not None)
-        vectors += 1e-3 * (uniforms(stream.read(len(modes))) - 0.5)  # so that no mode is left out
-        vectors += modes[:, [start]]
-        # A velocity counts as the way that it will coast, so that a length does not swing with it.
-        alpha, friction = ensemble.alpha.item(), 1 - ensemble.training.optimizer.momentum
-        coast = modes * (alpha / np.sqrt(alpha * self.curvatures + friction**2)) @ modes.T
-        X, gram = ensemble.regression.X, ensemble.regression.gram
-        sample = Sample(X, gram, np.zeros((len(X), 1)), size)
-        gradients = Gradients(ensemble, seeds, sample, max(8, 2 * MOST_NUMBERS // vectors.size))
+        steps = (BURN_IN + STRETCHES) * self.stretch
+        vectors = _Vectors(self, first_mode)
         offsets = iter(uniforms(Stream("tails", np.zeros(1, int)).read(steps)[:, 0]))
-        chosen = places = np.arange(size)
-        for _ in range(steps // 20):
-            self.progress.advance(20)
-            for descent in gradients.descents(iterates.beta, 20):
-                iterates.update(descent, 1.0)
-                if modes.shape[1] < len(modes):
-                    vectors[...] = modes @ (modes.T @ vectors)
-                squares = sum(((coast @ part) ** 2 for part in velocity), vectors**2)
+        places = np.arange(vectors.count)
+        chosen = places
+        for _ in range(steps // STEPS_AT_ONCE):
+            self.progress.advance(STEPS_AT_ONCE)
+            for squares in vectors.advance(STEPS_AT_ONCE):
                 lengths = np.sqrt(squares.sum(axis=0))
                 lengths[lengths < ROUNDING] = 0  # a singular step has wiped the vector out
-                yield (powers := lengths ** (order or 1)), squares
+                powers = lengths ** (order or 1)
+                yield Stretched(powers, squares)
                 if order:  # evenly spaced draws add less noise than independent ones
                     weights = powers.cumsum()
-                    chosen = weights.searchsorted((places + next(offsets)) * (weights[-1] / size))
-                for part in (vectors, *velocity):
-                    np.divide(part.take(chosen, axis=1), lengths[chosen], out=part)
+                    spacing = weights[-1] / vectors.count
+                    chosen = weights.searchsorted((places + next(offsets)) * spacing)
+                vectors.renew(chosen, lengths)
+
+
+class _Vectors:
+    """Chains of the simulator on a response of zero, which start near one mode."""
+
+    def __init__(self, population: Population, first_mode: int) -> None:
+        ensemble = population.ensemble
+        self._modes = modes = population.modes
+        blocks = int(np.clip(MOST_NUMBERS // (BLOCK * ensemble.entries), 1, MOST_BLOCKS))
+        self.count = blocks * BLOCK
+        # No run has a negative seed, so none has these masks.
+        seeds = np.arange(-2 * self.count, -self.count)
+        self._iterates = iterates = Iterates(ensemble, self.count)
+        #: Views of the chains' state, as (feature, vector).
+        self._errors = iterates.beta[0, 0]
+        self._velocities = None if iterates.velocity is None else iterates.velocity[0, 0]
+        jitter = uniforms(Stream("tails", seeds).read(len(modes))) - 0.5
+        self._errors += 1e-3 * jitter  # so that no mode is left out
+        self._errors += modes[:, [first_mode]]
+
+        # A velocity counts as the way that it will coast, so that a length does not swing with it.
+        alpha = ensemble.alpha.item()
+        friction = 1 - ensemble.training.optimizer.momentum
+        ways = alpha / np.sqrt(alpha * population.curvatures + friction**2)
+        self._coast = modes * ways @ modes.T
+
+        X = ensemble.regression.X
+        no_response = Sample(X, ensemble.regression.gram, np.zeros((len(X), 1)), self.count)
+        rows_at_once = max(8, 2 * MOST_NUMBERS // self._errors.size)
+        self._gradients = Gradients(ensemble, seeds, no_response, rows_at_once)
+
+    def advance(self, steps: int) -> Iterator[Array]:
+        """After each step, each feature's part of each squared length."""
+        has_null_space = self._modes.shape[1] < len(self._modes)
+        for descent in self._gradients.descents(self._iterates.beta, steps):
+            self._iterates.update(descent, 1.0)
+            if has_null_space:
+                self._errors[...] = self._modes @ (self._modes.T @ self._errors)
+            squares = self._errors**2
+            if self._velocities is not None:
+                squares += (self._coast @ self._velocities) ** 2
+            yield squares
+
+    def renew(self, chosen: Integers, lengths: Array) -> None:
+        """Go on from the chosen vectors, scaled to length 1."""
+        for part in (self._errors, self._velocities):
+            if part is not None:
+                np.divide(part.take(chosen, axis=1), lengths[chosen], out=part)

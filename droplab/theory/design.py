@@ -14,6 +14,11 @@ from droplab.problem import Problem
 _designs: WeakKeyDictionary[Problem, "Design"] = WeakKeyDictionary()
 
 
+class Minimiser(NamedTuple):
+    mean: Array  #: of β̃
+    spread: Array  #: F with Cov β̃ = FFᵀ; it has no columns if Y is fixed
+
+
 class Ridge(NamedTuple):
     """The minimisers of ‖Y - Xw‖² + t‖scales ⊙ w‖² for every t, from one SVD of X / scales.
 
@@ -31,20 +36,25 @@ class Ridge(NamedTuple):
         if scales[-1]:
             left, singular, right = np.linalg.svd(rows / scales, full_matrices=False)
             return cls(right.T / scales[:, None], singular, response @ left, np.ones_like(singular))
+        # The other columns are centred, and the bias makes up for their means.
         ones = rows[:, -1]
         length = np.linalg.norm(ones)
         means = ones @ rows[:, :-1] / length**2
         rest = cls.of(rows[:, :-1] - np.outer(ones, means), response, scales[:-1])
-        bias = np.r_[np.zeros_like(means), 1 / length]
+        bias = np.append(np.zeros_like(means), 1 / length)
+        others = np.vstack([rest.directions, -means @ rest.directions])
         return cls(
-            np.c_[bias, np.r_[rest.directions, [-means @ rest.directions]]],
-            np.r_[1, rest.singular],
-            np.r_[response @ ones / length, rest.response],
-            np.r_[0, rest.penalised],
+            directions=np.column_stack([bias, others]),
+            singular=np.append(1, rest.singular),
+            response=np.append(response @ ones / length, rest.response),
+            penalised=np.append(0, rest.penalised),
         )
 
     def take(self, which: Flags | slice) -> "Ridge":
         return Ridge(*(field[..., which] for field in self))
+
+    def determined(self, problem: Problem) -> Flags:
+        return is_determined(self.directions, self.singular, problem.precision, problem.n)
 
     def fit(self, t: float) -> Array:
         """The matrix that sends `response` to the minimiser."""
@@ -58,20 +68,25 @@ class Design:
         self.sigma = problem.sigma
         self.lengths: Array = np.linalg.norm(problem.reduced[0], axis=0)
         #: 1 for a feature that a mask can drop, and 0 for a bias.
-        self.droppable: Array = np.r_[np.ones(problem.d - 1), not problem.has_bias]
+        self.droppable: Array = np.ones(problem.d)
+        if problem.has_bias:
+            self.droppable[-1] = 0
         whole = Ridge.of(*problem.reduced, self.lengths)
-        self.whole = whole = whole.take(is_computable(problem, whole.singular))
+        whole = whole.take(is_computable(whole.singular, problem.X.shape))
+        #: The family in which every column is penalised, a bias too.
+        self.whole = whole
         #: rootᵀ root = G, with no more rows than it needs.
         self.root: Array = (whole.directions * whole.singular).T * self.lengths**2
         #: The rows of `root` that are more than the data's rounding, and so its rank.
-        self.determined = is_determined(problem, whole.directions, whole.singular)
+        self.determined = whole.determined(problem)
         self.rank = int(self.determined.sum())
-        #: The family of pβ̃, and the part of it that is left to least squares.
-        self.dropout = dropout = whole
+        dropout = whole
         if problem.has_bias:
             spared = Ridge.of(self.root, whole.response, self.lengths * self.droppable)
-            self.dropout = dropout = spared.take(slice(len(self.root)))
-        self.plain = dropout.take(is_determined(problem, dropout.directions, dropout.singular))
+            dropout = spared.take(slice(len(self.root)))
+        #: The family of pβ̃, and the part of it that is left to least squares.
+        self.dropout = dropout
+        self.plain = dropout.take(dropout.determined(problem))
         #: Whatever else is slow to compute and small to keep, for as long as the problem lives.
         self.cache: dict[Any, Any] = {}
 
@@ -85,14 +100,16 @@ class Design:
     def gram_norm(self) -> float:
         return float(np.linalg.eigvalsh(self.root @ self.root.T)[-1])
 
-    def minimiser(self, p: float, penalty: float = 0.0) -> tuple[Array, Array]:
-        """The mean of β̃, and a matrix F with Cov β̃ = FFᵀ."""
+    def minimiser(self, p: float, penalty: float = 0.0) -> Minimiser:
         if penalty:
             # Least squares with a row for each penalty, which no unit of a column can upset.
             penalties = np.sqrt((1 / p - 1) * self.droppable * self.lengths**2 + penalty)
             left, triangle = np.linalg.qr(np.vstack([np.diag(penalties), self.root]))
-            fit, response = solve_triangular(triangle, left[len(triangle) :].T), self.whole.response
+            fit = solve_triangular(triangle, left[len(triangle) :].T)
+            response = self.whole.response
         else:
             ridge = self.plain if p == 1 else self.dropout
-            fit, response = ridge.fit((1 - p) / p), ridge.response
-        return fit @ response / p, self.sigma / p * fit if self.sigma else fit[:, :0]
+            fit = ridge.fit((1 - p) / p)
+            response = ridge.response
+        spread = self.sigma / p * fit if self.sigma else fit[:, :0]
+        return Minimiser(fit @ response / p, spread)

@@ -1,16 +1,25 @@
 """One training run in theory: a quadratic, a noise and an optimiser, set off from a start."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from droplab.plumbing.arguments import Array
 from droplab.problem import Problem
+from droplab.theory.iterate import MeanError
 from droplab.theory.matrices import outer, symmetric_basis
 from droplab.theory.noise import Noise
 from droplab.theory.optimiser import Optimiser
 from droplab.theory.quadratic import Quadratic
 from droplab.training import Training
+
+
+class NoiseTable(NamedTuple):
+    """What is added to Γ at the target, as a d × d matrix each."""
+
+    by_entry: Array  #: by each packed entry of A
+    by_left: Array  #: by each entry of `left`
 
 
 class Dynamics:
@@ -19,7 +28,8 @@ class Dynamics:
     def __init__(
         self, problem: Problem, training: Training, p: float, start: Array | None = None
     ) -> None:
-        self.training, self.d = training, problem.d
+        self.training = training
+        self.d = problem.d
         self.start = np.zeros(problem.d) if start is None else start
         self.quadratic = Quadratic(problem, training, p)
         self.noise = Noise(self.quadratic, training)
@@ -37,14 +47,18 @@ class Dynamics:
         """A_0."""
         return outer(self.first_error) + self.quadratic.rotated_target_cov
 
+    def mean_error(self, left: Array) -> MeanError:
+        """When this much of e_0 is left."""
+        return MeanError(left * self.first_error, left)
+
     def gradient_cov(self, variance: Array, left: Array) -> Array:
         """Γ when training's noise has made this variance, and this much of e_0 is left."""
         second_moment = variance + outer(left) * self.first_second_moment
-        return self.noise(second_moment, (left * self.first_error, left))
+        return self.noise(second_moment, self.mean_error(left))
 
     @cached_property
-    def table(self) -> tuple[Array, Array]:
-        """For small d, what each packed entry of A, and each entry of `left`, adds to Γ."""
-        units, zeros = np.eye(self.d), np.zeros((self.d,) * 3)
-        by_left = self.noise(zeros, (units * self.first_error, units)) - self.noise.at_target
-        return self.noise(symmetric_basis(self.d)), by_left
+    def table(self) -> NoiseTable:
+        """Γ is affine in A and `left`, so for small d it can be looked up."""
+        no_spread = np.zeros((self.d, self.d, self.d))
+        by_left = self.noise(no_spread, self.mean_error(np.eye(self.d))) - self.noise.at_target
+        return NoiseTable(self.noise(symmetric_basis(self.d)), by_left)

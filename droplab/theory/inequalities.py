@@ -1,5 +1,6 @@
 """The inequalities of Clara, Langer and Schmidt-Hieber (2024), each beside the exact value."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +15,9 @@ from droplab.theory.quadratic import Quadratic
 from droplab.theory.trajectory import Trajectory
 from droplab.training import Training
 
-RESULTS = (
-    "mean",
-    "contraction",
-    "remainder",
-    "second_moment",
-    "excess",
-    "averaging",
-    "simplified",
-)
 #: A geometric bound soon falls below the rounding error of the terms that were subtracted.
 ROUNDING = 1e-13
+_UNCORRELATED = 1e-14  #: a cosine between two columns that is zero but for rounding
 
 
 class Inequality(NamedTuple):
@@ -56,89 +49,180 @@ def paper_noise(quadratic: Quadratic) -> SharedMask:
 def cross_moment(shared: Dynamics, left: Array) -> Array:
     """C_k = E[e_k β̃ᵀ] = M^k C_0, where `left` holds the eigenvalues of M^k."""
     zeros = np.zeros_like(shared.quadratic.basis)
-    return Iterate(shared.quadratic, zeros, (left * shared.first_error, left)).with_target
+    return Iterate(shared.quadratic, zeros, shared.mean_error(left)).with_target
 
 
 def remainder(shared: Dynamics, alpha: Array | float, left: Array) -> Array:
     """ρ_k = α² [N₀(C_k + C_kᵀ) + cross(C_k)], which is droplab's closed form."""
     cross = cross_moment(shared, left)
-    noise, zeros = paper_noise(shared.quadratic), np.zeros_like(cross)
-    _, entrywise, sandwich, lean = noise.terms(zeros, cross + cross.mT, cross)
-    return alpha * alpha * (entrywise + sandwich + lean)
+    terms = paper_noise(shared.quadratic).terms(np.zeros_like(cross), cross + cross.mT, cross)
+    return alpha * alpha * (terms.entrywise + terms.sandwich + terms.cross)
 
 
-def inequalities(shared: Dynamics, alphas: Array, steps: Integers) -> dict[str, Inequality]:
-    """Every entry broadcasts to (alpha, step)."""
-    quadratic = shared.quadratic
-    problem, p, gram_norm = quadratic.problem, quadratic.p, quadratic.design.gram_norm
-    simplified = Dynamics(problem, Training("simplified"), p, shared.start)
-    alpha, k = alphas[:, None], steps.astype(float)
-    least_square = diagonal(problem.gram).min()
-    least_eigenvalue = simplified.quadratic.curvatures[-1] / p
-    first_order, second_order = alpha < alpha_talk(quadratic), alpha < alpha_theorem(quadratic)
+class Runs:
+    """The paper's algorithm at some step sizes, and what several of its inequalities share.
 
-    shrink = np.minimum(alpha * quadratic.curvatures[-1], 2 - alpha * quadratic.curvatures[0])
-    rate, rate_power = 1 - shrink, power(shrink, k)[0]
-    path = Trajectory(shared, alphas, steps, average=False)
-    first_bias = np.linalg.norm(shared.first_error)
-    first_cross = np.linalg.norm(cross_moment(shared, np.ones(problem.d)), 2)
-    first_size = spectral_norm(shared.first_second_moment)
+    Every array broadcasts to (alpha, step).
+    """
 
-    long_run = LongRun(shared)
-    stable = long_run.stable(alphas)
-    excess = np.full((len(alphas), 1, problem.d, problem.d), np.nan)
-    excess[stable, 0] = long_run.excess(alphas[stable])
-    least_excess = np.full_like(alpha, np.nan)
-    least_excess[stable] = np.linalg.eigvalsh(excess[stable])[..., 0]
-    excess_size = np.nan_to_num(spectral_norm(excess), posinf=0)
-    constant = spectral_norm(shared.first_second_moment - excess) + 6 * first_cross + first_bias**2
+    def __init__(self, shared: Dynamics, alphas: Array, steps: Integers) -> None:
+        quadratic = shared.quadratic
+        self.shared = shared
+        self.quadratic = quadratic
+        self.problem = quadratic.problem
+        self.p = quadratic.p
+        self._alphas = alphas
+        self._steps = steps
+        self.alpha = alpha = alphas[:, None]
+        self.k = steps.astype(float)
+        self.simplified = Dynamics(self.problem, Training("simplified"), self.p, shared.start)
+        self.path = self.trajectory(shared)
 
-    # An entry that is zero but for rounding must not count as a correlation.
-    cosines = problem.gram / outer(quadratic.design.lengths)
-    linked = (np.abs(cosines) > 1e-14) & ~np.eye(problem.d, dtype=bool)
+        #: ‖G‖, λ_min(G) and the least diagonal entry of G.
+        self.gram_norm = quadratic.design.gram_norm
+        self.least_eigenvalue = self.simplified.quadratic.curvatures[-1] / self.p
+        self.least_square = diagonal(self.problem.gram).min()
+        #: Whether α meets the condition of the first-order results, and of the second-order ones.
+        self.first_order = alpha < alpha_talk(quadratic)
+        self.second_order = alpha < alpha_theorem(quadratic)
+        #: 1 - ‖M‖, and the least that Lemma 1 guarantees of it.
+        curvatures = quadratic.curvatures
+        self.shrink = np.minimum(alpha * curvatures[-1], 2 - alpha * curvatures[0])
+        self.guaranteed_shrink = alpha * self.p * (1 - self.p) * self.least_square
+        #: ‖E e_0‖, ‖C_0‖ and ‖A_0‖.
+        self.first_bias = np.linalg.norm(shared.first_error)
+        self.first_cross = np.linalg.norm(cross_moment(shared, np.ones(shared.d)), 2)
+        self.first_size = spectral_norm(shared.first_second_moment)
+
+    def trajectory(self, dynamics: Dynamics, average: bool = False) -> Trajectory:
+        return Trajectory(dynamics, self._alphas, self._steps, average)
+
+    def rate_to_the(self, exponent: Array) -> Array:
+        """A power of ‖M‖."""
+        return power(self.shrink, exponent).left
+
+    @cached_property
+    def excess(self) -> Array:
+        """V in the eigenbasis; NaN where there is no limit."""
+        long_run = LongRun(self.shared)
+        stable = long_run.stable(self._alphas)
+        excess = np.full((len(self._alphas), 1, self.shared.d, self.shared.d), np.nan)
+        excess[stable, 0] = long_run.excess(self._alphas[stable])
+        return excess
+
+    @cached_property
+    def excess_size(self) -> Array:
+        """‖V‖, or 0 where there is no limit."""
+        return np.nan_to_num(spectral_norm(self.excess), posinf=0)
+
+    @cached_property
+    def constant(self) -> Array:
+        """The C of Theorem 5: ‖A_0 - V‖ + 6‖C_0‖ + ‖E e_0‖²."""
+        distance = spectral_norm(self.shared.first_second_moment - self.excess)
+        return distance + 6 * self.first_cross + self.first_bias**2
+
+
+def mean_converges(runs: Runs) -> Inequality:
+    """The first-order proposition: ‖E e_k‖ ≤ ‖M‖^k ‖E e_0‖."""
+    return Inequality(
+        value=runs.path.bias_norm,
+        bound=runs.rate_to_the(runs.k) * runs.first_bias,
+        applies=runs.first_order,
+        size=runs.first_bias,
+    )
+
+
+def step_contracts(runs: Runs) -> Inequality:
+    """Lemma 1: ‖M‖ ≤ 1 - α p (1 - p) min G_ii."""
+    return Inequality(
+        value=1 - runs.shrink, bound=1 - runs.guaranteed_shrink, applies=runs.first_order, size=1
+    )
+
+
+def remainder_fades(runs: Runs) -> Inequality:
+    """Lemma 4: ‖ρ_k‖ ≤ 6 ‖M‖^k ‖C_0‖."""
+    return Inequality(
+        value=spectral_norm(remainder(runs.shared, runs.alpha[..., None, None], runs.path.left)),
+        bound=6 * runs.rate_to_the(runs.k) * runs.first_cross,
+        applies=runs.first_order,
+        size=runs.first_cross,
+    )
+
+
+def second_moment_converges(runs: Runs) -> Inequality:
+    """Theorem 5: ‖A_k - V‖ ≤ C k ‖M‖^(k-1)."""
+    k = runs.k
+    target_size = spectral_norm(runs.quadratic.target_second_moment)
+    return Inequality(
+        value=spectral_norm(runs.path.second_moment - runs.quadratic.unrotate(runs.excess)),
+        bound=np.where(k >= 1, runs.constant * k * runs.rate_to_the(k - 1), np.nan),
+        applies=runs.second_order & (k >= 1),
+        size=runs.first_size + runs.excess_size + target_size,
+    )
+
+
+def excess_is_positive(runs: Runs) -> Inequality:
+    """Theorem 7: λ_min(V) ≥ σ² α p (1 - p)² λ_min(G) min G_ij² / (2‖G‖³).
+
+    The minimum is over the pairs of different features with G_ij ≠ 0, and each must have one.
+    """
+    problem = runs.problem
+    cosines = problem.gram / outer(runs.quadratic.design.lengths)
+    linked = (np.abs(cosines) > _UNCORRELATED) & ~np.eye(problem.d, dtype=bool)
     weakest_link = (problem.gram[linked] ** 2).min() if linked.any() else 0.0
-    excess_bound = problem.sigma**2 * alpha * p * (1 - p) ** 2 * least_eigenvalue / (2 * gram_norm)
+    noise = problem.sigma**2 * runs.alpha * runs.p * (1 - runs.p) ** 2
+    scale = noise * runs.least_eigenvalue / (2 * runs.gram_norm)
 
-    pulled = problem.reduced[0].T @ problem.reduced[1]
-    pull = spectral_norm(outer(pulled) + problem.sigma**2 * problem.gram)
-    guaranteed = alpha * p * (1 - p) * least_square
-    averaging_bound = 2 * (gram_norm / least_square) ** 2 * pull / (
-        k * (1 - p) * least_square**2
-    ) + 2 * constant / (k**2 * guaranteed**3)
+    has_limit = ~np.isnan(runs.excess[..., 0, 0])
+    least = np.full_like(runs.alpha, np.nan)
+    least[has_limit] = np.linalg.eigvalsh(runs.excess[has_limit])[:, 0]
+    return Inequality(
+        value=least,
+        bound=scale * weakest_link / runs.gram_norm**2,
+        applies=runs.second_order & (problem.sigma > 0) & linked.any(axis=1).all(),
+        size=runs.excess_size,
+        is_upper=False,
+    )
 
-    simplified_size = spectral_norm(simplified.first_second_moment)
-    return {
-        "mean": Inequality(path.bias_norm, rate_power * first_bias, first_order, first_bias),
-        "contraction": Inequality(rate, 1 - guaranteed, first_order, 1),
-        "remainder": Inequality(
-            spectral_norm(remainder(shared, alpha[..., None, None], path.left)),
-            6 * rate_power * first_cross,
-            first_order,
-            first_cross,
-        ),
-        "second_moment": Inequality(
-            spectral_norm(path.second_moment - quadratic.unrotate(excess)),
-            np.where(k >= 1, constant * k * power(shrink, k - 1)[0], np.nan),
-            second_order & (k >= 1),
-            first_size + excess_size + spectral_norm(quadratic.target_second_moment),
-        ),
-        "excess": Inequality(
-            least_excess,
-            excess_bound * weakest_link / gram_norm**2,
-            second_order & (problem.sigma > 0) & linked.any(axis=1).all(),
-            excess_size,
-            is_upper=False,
-        ),
-        "averaging": Inequality(
-            spectral_norm(Trajectory(shared, alphas, steps, average=True).second_moment),
-            np.where((k >= 1) & (p < 1), averaging_bound, np.nan),
-            second_order & (k >= 1) & (p < 1),
-            first_size,
-        ),
-        "simplified": Inequality(
-            spectral_norm(Trajectory(simplified, alphas, steps, average=False).second_moment),
-            power(alpha * p * least_eigenvalue, k)[0] * simplified_size,
-            alpha <= min(alpha_talk(quadratic), least_eigenvalue / gram_norm**2),
-            simplified_size,
-        ),
-    }
+
+def average_converges(runs: Runs) -> Inequality:
+    """Theorem 8: the second moment of the average's error is at most a / k + b / k²."""
+    problem = runs.problem
+    k = runs.k
+    rows, response = problem.reduced
+    # ‖E[XᵀY YᵀX]‖
+    pull = spectral_norm(outer(rows.T @ response) + problem.sigma**2 * problem.gram)
+    imbalance = (runs.gram_norm / runs.least_square) ** 2
+    from_noise = 2 * imbalance * pull / (k * (1 - runs.p) * runs.least_square**2)
+    from_start = 2 * runs.constant / (k**2 * runs.guaranteed_shrink**3)
+    is_defined = (k >= 1) & (runs.p < 1)
+    return Inequality(
+        value=spectral_norm(runs.trajectory(runs.shared, average=True).second_moment),
+        bound=np.where(is_defined, from_noise + from_start, np.nan),
+        applies=runs.second_order & is_defined,
+        size=runs.first_size,
+    )
+
+
+def simplified_converges(runs: Runs) -> Inequality:
+    """Theorem 10: in the simplified scheme, ‖A_k‖ ≤ (1 - α p λ_min(G))^k ‖A_0‖."""
+    first_size = spectral_norm(runs.simplified.first_second_moment)
+    largest_step = min(alpha_talk(runs.quadratic), runs.least_eigenvalue / runs.gram_norm**2)
+    return Inequality(
+        value=spectral_norm(runs.trajectory(runs.simplified).second_moment),
+        bound=power(runs.alpha * runs.p * runs.least_eigenvalue, runs.k).left * first_size,
+        applies=runs.alpha <= largest_step,
+        size=first_size,
+    )
+
+
+#: By their labels along `result`.
+INEQUALITIES = {
+    "mean": mean_converges,
+    "contraction": step_contracts,
+    "remainder": remainder_fades,
+    "second_moment": second_moment_converges,
+    "excess": excess_is_positive,
+    "averaging": average_converges,
+    "simplified": simplified_converges,
+}

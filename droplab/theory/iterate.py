@@ -1,6 +1,7 @@
 """The second moments of an iterate and the response, on which a gradient's noise depends."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,22 +10,44 @@ from droplab.theory.matrices import diag, outer
 from droplab.theory.quadratic import Quadratic
 
 
-class Iterate:
-    """β = β̃ + e, where E[e | Y] = left ⊙ e_0 in the eigenbasis of H.
+class MeanError(NamedTuple):
+    """Where the mean path stands, in the eigenbasis of H."""
 
-    The arguments are A = E[eeᵀ], and a mean path's E[e] and `left`, in that basis and with any
-    leading axes. Given A alone, the response counts as zero, which leaves the part of the noise
-    that is quadratic in e.
+    error: Array  #: E[e]
+    left: Array  #: E[e | Y] = left ⊙ e_0
+
+    @classmethod
+    def arrived(cls, *shape: int) -> "MeanError":
+        return cls(np.zeros(shape), np.zeros(shape))
+
+
+class ResidualMoments(NamedTuple):
+    """For a row's residual r = y - p x·β:  E[βr] = linear u,  and  E[r²] = uᵀ form u + σ².
+
+    Here u is that row in the eigenbasis, with its mean residual at E[β̃] appended.
     """
 
-    def __init__(self, quadratic: Quadratic, A: Array, path: tuple[Array, Array] | None) -> None:
-        self.quadratic, self.A, self.has_response = quadratic, A, path is not None
+    linear: Array
+    form: Array
+
+
+class Iterate:
+    """β = β̃ + e, from A = E[eeᵀ] and the mean of e, in the eigenbasis and with any leading axes.
+
+    Given A alone, the response counts as zero, which leaves the part of the noise that is
+    quadratic in e.
+    """
+
+    def __init__(self, quadratic: Quadratic, A: Array, mean: MeanError | None) -> None:
+        self.quadratic = quadratic
+        self.A = A
+        self.has_response = mean is not None
         self.sigma = quadratic.problem.sigma if self.has_response else 0.0
         self._half_turned = quadratic.basis @ A
         #: E[eeᵀ], E[eβᵀ] and E[ββᵀ], in the features' own basis.
         self.error_square = self.with_error = self.square = self._half_turned @ quadratic.basis.T
-        if path is not None:
-            self.error, self.left = path
+        if mean is not None:
+            self.error, self.left = mean
             self.mean_error = self.error @ quadratic.basis.T
             #: C = E[eβ̃ᵀ].
             self.with_target = self.mean_error[..., :, None] * quadratic.target
@@ -34,12 +57,10 @@ class Iterate:
             self.with_error = self.error_square + self.with_target
             self.square = self.with_error + self.with_target.mT + quadratic.target_second_moment
 
-    def residual_moments(self) -> tuple[Array, Array]:
-        """J and F with E[βr] = Ju and E[r²] = uᵀFu + σ², for a row's residual r = y - p x·β.
-
-        Here u is that row in the eigenbasis, with its mean residual at E[β̃] appended.
-        """
-        quadratic, p, d = self.quadratic, self.quadratic.p, self.A.shape[-1]
+    def residual_moments(self) -> ResidualMoments:
+        quadratic = self.quadratic
+        p = quadratic.p
+        d = self.A.shape[-1]
         linear, form = np.zeros((2, *self.A.shape[:-2], d + 1, d + 1))
         np.multiply(-p, self._half_turned, out=linear[..., :d, :d])
         np.multiply(p * p, self.A, out=form[..., :d, :d])
@@ -55,11 +76,12 @@ class Iterate:
             learnt = diag(self.sigma**2 * p * (1 - self.left) / curvatures)
             linear[..., :d, :d] += quadratic.basis @ (learnt - p * spread)
             form[..., :d, :d] += p * p * spread - 2 * p * learnt
-        return linear[..., :d, :], form
+        return ResidualMoments(linear[..., :d, :], form)
 
     def pull_square(self) -> Array:
         """E[ggᵀ] in the eigenbasis, for the mean descent direction g without weight decay."""
-        quadratic, decay = self.quadratic, self.quadratic.decay
+        quadratic = self.quadratic
+        decay = quadratic.decay
         square = outer(quadratic.undecayed) * self.A
         if decay and self.has_response:
             with_target = self.error[..., :, None] * quadratic.rotated_target - self._unlearnt

@@ -4,6 +4,7 @@ Both need the map to be self-adjoint, and use its entrywise part as the precondi
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,10 @@ from droplab.theory.matrices import EPSILON, diagonal
 
 Map = Callable[[Array], Array]
 MOST_ITERATIONS = 2000
-_SUBSPACE, _KEPT_ON_RESTART = 10, 3
+_SUBSPACE = 10  #: vectors that Davidson's method holds, each as large as a d × d matrix
+_KEPT_ON_RESTART = 3
+#: Of the residual. The eigenvalue's error is about its square, so a loose one serves.
+_TOLERANCE = 1e-6
 
 
 class NotConverged(RuntimeError):
@@ -49,39 +53,69 @@ def solve(entrywise: Array, coupling: Map, right: Array, units: Array, tolerance
 
 
 def top_eigenvalue(entrywise: Array, coupling: Map, scale: float) -> float:
-    """The largest eigenvalue, by Davidson's method; `scale` is a size that counts as large.
-
-    The eigenvalue's error is about the square of the residual, so a loose tolerance serves.
-    """
-    weights, peak = entrywise.ravel(), entrywise.max()
-    rounding = 1e3 * EPSILON * np.abs(weights).max()
-    vectors, images = np.empty((2, _SUBSPACE, weights.size))
-    projected = np.zeros((_SUBSPACE, _SUBSPACE))
+    """The largest eigenvalue, by Davidson's method; `scale` is a size that counts as large."""
+    peak = entrywise.max()
+    rounding = 1e3 * EPSILON * np.abs(entrywise).max()
+    subspace = _Subspace(lambda A: entrywise * A + coupling(A), len(entrywise))
     # The top eigenvector is positive semidefinite, so a positive definite start cannot miss it.
-    new = np.diag(1 / (peak - diagonal(entrywise) + 0.1 * scale)).ravel()
-    size = 0
+    direction = np.diag(1 / (peak - diagonal(entrywise) + 0.1 * scale))
     with Progress("finding the top eigenvalue") as progress:
         for _ in range(MOST_ITERATIONS):
-            for _ in range(2):
-                new -= (vectors[:size] @ new) @ vectors[:size]
-            square = new.reshape(entrywise.shape)
-            square = square + square.T  # rounding must not lead out of the symmetric matrices
-            square /= np.linalg.norm(square)
-            vectors[size] = square.ravel()
-            images[size] = (entrywise * square + coupling(square)).ravel()
-            projected[size, : size + 1] = vectors[: size + 1] @ images[size]
-            size += 1
-            values, mixtures = np.linalg.eigh(projected[:size, :size])
-            top, mixture = float(values[-1]), mixtures[:, -1]
-            residual = mixture @ images[:size] - (top * mixture) @ vectors[:size]
+            top, residual = subspace.extend(direction)
             error = np.linalg.norm(residual)
-            if error <= max(1e-6 * max(abs(top), scale), rounding):
+            if error <= max(_TOLERANCE * max(abs(top), scale), rounding):
                 return top
-            new = residual / (max(top, peak) + error - weights)
-            if size == _SUBSPACE:
-                size = _KEPT_ON_RESTART
-                best = mixtures[:, -size:].T
-                vectors[:size], images[:size] = best @ vectors, best @ images
-                projected[:size, :size] = np.diag(values[-size:])
+            # The correction that would be right if the map had only its entrywise part.
+            direction = residual / (max(top, peak) + error - entrywise)
             progress.advance()
     raise NotConverged("the stability threshold")
+
+
+class _Guess(NamedTuple):
+    eigenvalue: float
+    residual: Array
+
+
+class _Subspace:
+    """A few orthonormal symmetric matrices, flattened, and the map within their span."""
+
+    def __init__(self, apply: Map, d: int) -> None:
+        self._apply = apply
+        self._size = 0
+        self._vectors = np.empty((_SUBSPACE, d * d))
+        self._images = np.empty((_SUBSPACE, d * d))
+        self._projected = np.zeros((_SUBSPACE, _SUBSPACE))  # only its lower triangle is read
+
+    def extend(self, direction: Array) -> _Guess:
+        """Take in a direction, which is used up, and guess the top eigenvalue anew."""
+        new = self._orthonormal(direction)
+        last = self._size
+        self._size = size = last + 1
+        self._vectors[last] = new.ravel()
+        self._images[last] = self._apply(new).ravel()
+        self._projected[last, :size] = self._vectors[:size] @ self._images[last]
+        values, mixtures = np.linalg.eigh(self._projected[:size, :size])
+        top = float(values[-1])
+        mixture = mixtures[:, -1]
+        residual = mixture @ self._images[:size] - (top * mixture) @ self._vectors[:size]
+        if size == _SUBSPACE:
+            self._restart(values, mixtures)
+        return _Guess(top, residual.reshape(direction.shape))
+
+    def _orthonormal(self, direction: Array) -> Array:
+        held = self._vectors[: self._size]
+        flat = direction.ravel()
+        for _ in range(2):  # the second pass takes out the rounding of the first
+            flat -= (held @ flat) @ held
+        square = flat.reshape(direction.shape)
+        square = square + square.T  # rounding must not lead out of the symmetric matrices
+        square /= np.linalg.norm(square)
+        return square
+
+    def _restart(self, values: Array, mixtures: Array) -> None:
+        """Keep only the best few eigenvectors."""
+        self._size = size = _KEPT_ON_RESTART
+        best = mixtures[:, -size:].T
+        self._vectors[:size] = best @ self._vectors
+        self._images[:size] = best @ self._images
+        self._projected[:size, :size] = np.diag(values[-size:])

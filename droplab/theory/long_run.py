@@ -11,14 +11,15 @@ from droplab.plumbing.arguments import Array, Flags
 from droplab.plumbing.progress import track
 from droplab.theory import krylov
 from droplab.theory.dynamics import Dynamics
+from droplab.theory.iterate import MeanError
 from droplab.theory.matrices import (
     diag,
     outer,
     overflow_as_inf,
     pack,
     symmetric_basis,
-    triangle,
     unpack,
+    upper,
 )
 from droplab.theory.noise import Noise
 from droplab.theory.optimiser import Optimiser
@@ -26,7 +27,15 @@ from droplab.training import Training
 
 #: Up to this rank the operator is written out as a matrix; beyond it, it is only applied.
 DENSE_UP_TO = 20
-REGIMES = np.array(["fast", "slow", "variance_diverges", "mean_diverges"])
+#: The settings that `Optimiser.balance` and `roots` cover, and under which the noise is
+#: self-adjoint. A schedule is set aside: everything here is for a constant step size.
+KNOWN_IN_THE_LONG_RUN = {
+    "scheme", "masks", "batch", "momentum", "weight_decay", "schedule", "sampling", "drop_last",
+}  # fmt: skip
+_NUMBERS_AT_ONCE = 2**20  #: in the matrices whose eigenvalues are found together
+#: The factors of e that take a variance to its rounding error, and to an overflow.
+_TO_SETTLE = 40
+_TO_OVERFLOW = 700
 
 
 class LongRun:
@@ -37,18 +46,23 @@ class LongRun:
     """
 
     def __init__(self, dynamics: Dynamics, tolerance: float = 1e-11) -> None:
-        self.dynamics, self.noise, self.tolerance = dynamics, dynamics.noise, tolerance
-        quadratic = dynamics.quadratic
-        self.rank, self.curvatures = quadratic.rank, quadratic.curvatures[: quadratic.rank]
-        self.optimiser = Optimiser(dynamics.training.optimizer, self.curvatures)
+        training = dynamics.training
+        remedy = "follow the run with moments or simulate"
+        training.require_known(KNOWN_IN_THE_LONG_RUN, "the theory of the long run", remedy)
+        self.dynamics = dynamics
+        self.noise = dynamics.noise
+        self.tolerance = tolerance
+        self.rank = dynamics.quadratic.rank
+        self.curvatures = dynamics.quadratic.curvatures[: self.rank]
+        self.optimiser = Optimiser(training.optimizer, self.curvatures)
         self.alpha_mean = self.optimiser.alpha_mean
         self.sums, self.products = self.optimiser.balance()
         self.metric = outer(self.noise.metric)
         self.dense = self.rank <= DENSE_UP_TO
-        training, sgd = dynamics.training, dynamics.training.optimizer
-        if sgd.schedule:  # which moves no threshold, and is too large to keep
-            training = replace(training, optimizer=replace(sgd, schedule=None))
-        self._cache, self._key = quadratic.design.cache, (training, quadratic.p)
+        if training.optimizer.schedule:  # which moves no threshold, and is too large to keep
+            training = replace(training, optimizer=replace(training.optimizer, schedule=None))
+        self._cache = dynamics.quadratic.design.cache
+        self._key = (training, dynamics.quadratic.p)
 
     @property
     def alpha_critical(self) -> float:
@@ -72,7 +86,8 @@ class LongRun:
 
     def excess(self, alphas: Array) -> Array:
         """The limit of the variance due to the noise, in the eigenbasis, for stable step sizes."""
-        rank, d = self.rank, self.dynamics.d
+        rank = self.rank
+        d = self.dynamics.d
         if not self.noise or not alphas.size:
             return np.zeros((len(alphas), d, d))
         excess = alphas[:, None, None] * self.solve(alphas, self.noise.at_target)
@@ -86,11 +101,11 @@ class LongRun:
     def masks_part(self, alphas: Array, excess: Array) -> Array:
         """What the masks' noise keeps up of this excess, without the batches' own."""
         masks = Noise(self.dynamics.quadratic, self.dynamics.training, with_batches=False)
-        reach, alpha, part = slice(self.rank), alphas[:, None, None], np.zeros_like(excess)
+        reach = slice(self.rank)
+        part = np.zeros_like(excess)
         if masks and alphas.size:
-            arrived = np.zeros(excess.shape[:2])
-            lasting = masks(excess, (arrived, arrived))[:, reach, reach]
-            part[:, reach, reach] = lasting / (self.sums / alpha - self.products)
+            lasting = masks(excess, MeanError.arrived(*excess.shape[:2]))
+            part[:, reach, reach] = lasting[:, reach, reach] / self._noise_per_variance(alphas)
         return part
 
     def first_slope(self) -> Array:
@@ -99,8 +114,9 @@ class LongRun:
 
     def average_cov(self, alphas: Array, excess: Array) -> Array:
         """H⁻¹ΓH⁻¹ for the Γ that keeps up this excess: the limit of k times the average's."""
-        reach, alpha, cov = slice(self.rank), alphas[:, None, None], np.zeros_like(excess)
-        lasting = (self.sums / alpha - self.products) * excess[:, reach, reach]
+        reach = slice(self.rank)
+        lasting = self._noise_per_variance(alphas) * excess[:, reach, reach]
+        cov = np.zeros_like(excess)
         cov[:, reach, reach] = lasting / self.curvatures / self.curvatures[:, None]
         return cov
 
@@ -114,7 +130,7 @@ class LongRun:
             return self.mean_rate(alphas) ** 2
         if self.optimiser.momentum:
             return np.array([self._rate_with_momentum(alpha) for alpha in track(alphas, "rates")])
-        together = 2**20 // self.rank**4 if self.dense else 1
+        together = _NUMBERS_AT_ONCE // self.rank**4 if self.dense else 1
         groups = np.split(alphas, range(together, len(alphas), together))
         return np.concatenate([self._rates(group) for group in track(groups, "rates")])
 
@@ -122,13 +138,20 @@ class LongRun:
         """Roughly how many steps the variance takes to stop changing, or to overflow."""
         margin = 1 - alphas / self.alpha_critical
         speed = np.abs(1 - self.mean_rate(alphas)) * np.minimum(np.abs(margin), 1)
-        return np.where(margin > 0, 40, 700) / speed
+        return np.where(margin > 0, _TO_SETTLE, _TO_OVERFLOW) / speed
 
     def regime(self, alphas: Array, mean_rate: Array, variance_rate: Array) -> Array:
         """Divergence follows from the thresholds, since a rate may round to 1 without it."""
-        slow = variance_rate > mean_rate + 1e-14
-        beyond = [alphas >= self.alpha_mean, alphas >= self.alpha_critical, slow]
-        return REGIMES[np.select(beyond, [3, 2, 1], 0)]
+        regimes = {
+            "mean_diverges": alphas >= self.alpha_mean,
+            "variance_diverges": alphas >= self.alpha_critical,
+            "slow": variance_rate > mean_rate + 1e-14,  # by more than rounding
+        }
+        return np.select(list(regimes.values()), list(regimes), "fast")
+
+    def _noise_per_variance(self, alphas: Array) -> Array:
+        """Entry by entry, the lasting Γ that keeps up a variance of 1."""
+        return self.sums / alphas[:, None, None] - self.products
 
     def _noise(self, A: Array) -> Array:
         """N in the metric that makes it self-adjoint, as the solvers need."""
@@ -138,37 +161,41 @@ class LongRun:
         """Undo the metric, and put zeros on the null space."""
         missing = self.dynamics.d - self.rank
         A = A / self.metric
-        return np.pad(A, [(0, 0)] * (A.ndim - 2) + [(0, missing)] * 2) if missing else A
+        if not missing:
+            return A
+        leading = [(0, 0)] * (A.ndim - 2)
+        return np.pad(A, [*leading, (0, missing), (0, missing)])
 
     @cached_property
-    def _matrices(self) -> tuple[Array, Array, Array]:
-        """The diagonals of `sums` and `products`, and N's matrix, on packed symmetric matrices."""
-        entries = triangle(self.rank)[:2]
-        noise = pack(self._noise(symmetric_basis(self.rank)))
-        return self.sums[entries], self.products[entries], noise
+    def _noise_matrix(self) -> Array:
+        """N written out, on packed symmetric matrices."""
+        return pack(self._noise(symmetric_basis(self.rank)))
+
+    @cached_property
+    def _root_sums(self) -> Array:
+        return np.sqrt(upper(self.sums))
 
     @cached_property
     def _modes(self) -> tuple[Array, Array]:
         """One generalised eigendecomposition, which serves every step size."""
-        sums, products, noise = self._matrices
-        return np.linalg.eigh((diag(products) + noise) / outer(np.sqrt(sums)))
+        matrix = diag(upper(self.products)) + self._noise_matrix
+        return np.linalg.eigh(matrix / outer(self._root_sums))
 
     def _top(self, entrywise: Array, weight: Array, scale: float) -> Any:
         """The top eigenvalue of A ↦ entrywise ⊙ A + weight ⊙ N(weight ⊙ A); of each, if dense."""
-        if not self.dense:
-            entrywise, weight = entrywise.reshape(self.sums.shape), weight.reshape(self.sums.shape)
-            return krylov.top_eigenvalue(
-                entrywise, lambda A: weight * self._noise(weight * A), scale
-            )
-        entries = (..., *triangle(self.rank)[:2])
-        matrix = diag(entrywise[entries]) + outer(weight[entries]) * self._matrices[2]
-        return np.linalg.eigvalsh(matrix)[..., -1]
+        if self.dense:
+            matrix = diag(upper(entrywise)) + outer(upper(weight)) * self._noise_matrix
+            return np.linalg.eigvalsh(matrix)[..., -1]
+        entrywise = entrywise.reshape(self.sums.shape)
+        weight = weight.reshape(self.sums.shape)
+        return krylov.top_eigenvalue(entrywise, lambda A: weight * self._noise(weight * A), scale)
 
     def _critical(self) -> float:
         if not self.noise:
             return self.alpha_mean
         if self.dense:
-            return float(1 / self._modes[0][-1])
+            gains, _ = self._modes
+            return float(1 / gains[-1])
         return 1 / self._top(self.products / self.sums, self.sums**-0.5, 1 / self.alpha_mean)
 
     def _rates(self, alphas: Array) -> Array:
@@ -187,12 +214,14 @@ class LongRun:
         """
         from scipy.optimize import brentq  # slow to import
 
-        pairs, m = self.optimiser.pairs(alpha), self.optimiser.momentum
-        low = np.abs(pairs).max() * (1 + 1e-12)
-        if not low < 1e290:
+        m = self.optimiser.momentum
+        pairs = self.optimiser.pairs(alpha)
+        low = np.abs(pairs).max() * (1 + 1e-12)  # just above the rate without noise: a pole
+        if not low < 1e290:  # the search would overflow
             return np.inf
 
         def spare(rate: float) -> float:
+            """Positive where the echo is below 1, and bounded however large it is."""
             memory = (1 - (m / rate) ** 2) / (1 - pairs / rate).prod(axis=(0, 1)).real
             echo = self._top(np.zeros_like(memory), alpha * np.sqrt(memory / rate), 1.0)
             return 2 / (1 + echo) - 1
@@ -210,7 +239,8 @@ class LongRun:
         if self.never_expands(alpha):
             return True
         # In these units the right side is I, which a residual below 1 leaves positive.
-        units, tolerance = outer(np.sqrt(self.curvatures)), 0.9 / np.sqrt(self.rank)
+        units = outer(np.sqrt(self.curvatures))
+        tolerance = 0.9 / np.sqrt(self.rank)
         with suppress(krylov.NotConverged, np.linalg.LinAlgError):
             np.linalg.cholesky(self._iterate(alpha, diag(self.curvatures), units, tolerance))
             return True
@@ -222,25 +252,31 @@ class LongRun:
         Both solvers leave an error in proportion to the largest entry. One step of the recursion
         from their answer then makes each entry accurate in its own units.
         """
-        rank = self.rank
-        right = source[:rank, :rank] * self.metric
-        size = np.abs(right).max()
-        if not size:
+        right = source[: self.rank, : self.rank] * self.metric
+        if not right.any():
             return np.zeros((len(alphas), *source.shape))
-        if self.dense:
-            (gains, modes), (sums, _, noise) = self._modes, self._matrices
-            along = (pack(right) / np.sqrt(sums)) @ modes
-            along = along / np.maximum(1 - alphas[:, None] * gains, 1e-16)
-            echo = unpack(along @ modes.T / np.sqrt(sums) @ noise, rank)
-        else:
-            units = np.sqrt(self.sums)
-            solutions = (
-                self._iterate(alpha, right / size, units, self.tolerance)
-                for alpha in track(alphas, "step sizes")
-            )
-            echo = size * np.array([self._noise(solution) for solution in solutions])
+        echo_of = self._dense_echo if self.dense else self._iterated_echo
         alpha = alphas[:, None, None]
+        echo = echo_of(alphas, right)
         return self._embed((right + alpha * echo) / (self.sums - alpha * self.products))
+
+    def _dense_echo(self, alphas: Array, right: Array) -> Array:
+        """N of each solution, from the eigendecomposition."""
+        gains, modes = self._modes
+        along = (pack(right) / self._root_sums) @ modes
+        # Just below alpha_critical, rounding must not take the divisor to zero.
+        along = along / np.maximum(1 - alphas[:, None] * gains, 1e-16)
+        return unpack(along @ modes.T / self._root_sums @ self._noise_matrix, self.rank)
+
+    def _iterated_echo(self, alphas: Array, right: Array) -> Array:
+        """The same by conjugate gradients, on a right side of size 1."""
+        size = np.abs(right).max()
+        units = np.sqrt(self.sums)
+        solutions = (
+            self._iterate(alpha, right / size, units, self.tolerance)
+            for alpha in track(alphas, "step sizes")
+        )
+        return size * np.array([self._noise(solution) for solution in solutions])
 
     def _iterate(self, alpha: float, right: Array, units: Array, tolerance: float) -> Array:
         entrywise = self.sums - alpha * self.products

@@ -18,6 +18,11 @@ from droplab.theory.optimiser import Filter, Optimiser
 
 #: Up to this d, looking Γ up in a table is quicker than working it out.
 TABULATED_UP_TO = 14
+_ARRIVED = 1e-16  #: with less than this share of e_0 left, the mean is at its target to rounding
+_STEADY = 1e-12  #: Γ has settled if it changed by less than this share between two looks
+_DIED = 1e-40  #: or if it has fallen to this share of its first size
+#: A march looks whether it has settled this often at first, and then ever more rarely.
+_STEPS_BETWEEN_LOOKS = 8
 
 
 class Stride(NamedTuple):
@@ -31,13 +36,19 @@ class March:
     """A run at step `k`, which can go on by single steps or by strides."""
 
     def __init__(self, dynamics: Dynamics, optimiser: Optimiser) -> None:
-        self.dynamics, self.optimiser, self.k = dynamics, optimiser, 0
-        size, d = optimiser.size, dynamics.d
-        self._cov, self._mean = np.zeros((size, size, d, d)), np.zeros((size, d))
+        self.dynamics = dynamics
+        self.optimiser = optimiser
+        self.k = 0
+        self._cov = np.zeros((optimiser.size, optimiser.size, dynamics.d, dynamics.d))
+        #: The mean state of each mode, as a multiple of its first error.
+        self._mean = np.zeros((optimiser.size, dynamics.d))
         self._mean[0] = 1
-        self._arrived = self._settled = False
-        self._noise = self._earlier = self._gradient_cov()
-        self._next_look, self._loudest = 8, np.abs(self._noise).max()
+        self._arrived = False  # the mean is at its target
+        self._settled = False  # Γ no longer changes
+        self._noise = self._gradient_cov()
+        self._first_size = np.abs(self._noise).max()
+        self._noise_at_last_look = self._noise
+        self._next_look = _STEPS_BETWEEN_LOOKS
 
     @property
     def variance(self) -> Array:
@@ -47,24 +58,46 @@ class March:
 
     def exactly(self, alpha: float, steps: Integers) -> Iterator[Array]:
         """The variance at each of these rising steps."""
-        last, constant = int(steps[-1]), self.optimiser.filter(alpha)
-        single = _single(constant)
-        scheduled = self.optimiser.sgd.schedule and self.optimiser.scheduled(alpha, last)
-        # Once the mean has arrived or left, the march may end at any step, so the bar has no total.
-        rate = np.abs(self.optimiser.roots(alpha)[0, : self.dynamics.quadratic.rank]).max()
-        with Progress("steps", last if scheduled or last * abs(1 - rate) < 40 else None) as bar:
+        if self.optimiser.sgd.schedule:
+            return self._on_a_schedule(alpha, steps)
+        return self._at_a_constant_step(alpha, steps)
+
+    def _on_a_schedule(self, alpha: float, steps: Integers) -> Iterator[Array]:
+        last = int(steps[-1])
+        filters = self.optimiser.scheduled(alpha, last)
+        with Progress("steps", last) as bar:
+            for goal in steps.tolist():
+                while self.k < goal:
+                    self._take(_single(next(filters)))
+                    bar.advance()
+                yield self.variance
+
+    def _at_a_constant_step(self, alpha: float, steps: Integers) -> Iterator[Array]:
+        """By single steps until Γ has settled, and by strides from there."""
+        step = self.optimiser.filter(alpha)
+        single = _single(step)
+        with Progress("steps", self._steps_ahead(alpha, int(steps[-1]))) as bar:
             for goal in steps.tolist():
                 while self.k < goal and not self._settled:
-                    self._take(_single(next(scheduled)) if scheduled else single)
-                    if not scheduled and self.k == self._next_look:
+                    self._take(single)
+                    if self.k == self._next_look:
                         self._look()
                     bar.advance()
-                for stride in _strides(constant) if self.k < goal else ():
-                    if (goal - self.k) & stride.length:
-                        self._take(stride)
-                    if self.k == goal:
-                        break
+                self._stride_to(goal, step)
                 yield self.variance
+
+    def _steps_ahead(self, alpha: float, last: int) -> int | None:
+        """A guess for the progress bar. Once the mean has arrived or left, any step may be last."""
+        rate = np.abs(self.optimiser.roots(alpha)[0, : self.dynamics.quadratic.rank]).max()
+        return last if last * abs(1 - rate) < -np.log(_ARRIVED) else None
+
+    def _stride_to(self, goal: int, step: Filter) -> None:
+        """One stride for each binary digit of the distance."""
+        strides = _strides(step)
+        while self.k < goal:
+            stride = next(strides)
+            if (goal - self.k) & stride.length:
+                self._take(stride)
 
     def roughly(self, alpha: float, last: int, horizon: float, fineness: int) -> Iterator[int]:
         """Stride towards `last`, pausing after each. Steps near `horizon` get the most care."""
@@ -73,8 +106,10 @@ class March:
         while self.k < last:
             self._take(stride)
             yield self.k
+            # About `fineness` strides for each doubling of k, but down to an eighth as many early.
             longest = min(8 * self.k, max(self.k, (self.k * horizon) ** 0.5)) / fineness
-            if 2 * stride.length <= longest and not (last - self.k) & stride.length:
+            doubled = 2 * stride.length
+            if doubled <= longest and not (last - self.k) & stride.length:  # so it ends on `last`
                 stride = next(strides)
 
     def _take(self, stride: Stride) -> None:
@@ -83,12 +118,15 @@ class March:
         self._mean = np.einsum("abi,bi->ai", stride.carry, self._mean)
         self.k += stride.length
         if not self._settled:
-            before, self._noise = self._noise, self._gradient_cov()
+            before = self._noise
+            self._noise = self._gradient_cov()
             if stride.length > 1:
                 self._cov += stride.ramp * ((self._noise - before) / stride.length)
 
     def _gradient_cov(self) -> Array:
-        dynamics, variance, left = self.dynamics, self._cov[0, 0], self._mean[0]
+        dynamics = self.dynamics
+        variance = self._cov[0, 0]
+        left = self._mean[0]
         if self._arrived:
             return dynamics.noise(variance) + dynamics.noise.at_target
         if dynamics.d > TABULATED_UP_TO:
@@ -100,18 +138,23 @@ class March:
 
     def _look(self) -> None:
         """Whether the mean has arrived, and then whether Γ has stopped changing or has died."""
-        quadratic, size = self.dynamics.quadratic, np.abs(self._noise).max()
-        moving = np.abs(self._mean[: 1 + bool(self.optimiser.momentum), : quadratic.rank])
+        quadratic = self.dynamics.quadratic
+        moving = np.abs(self._mean[: self.optimiser.moving, : quadratic.rank])
         moving[1:] /= quadratic.curvatures[0]  # a velocity is in the units of a gradient
-        self._arrived = bool(moving.max() < 1e-16)
-        steady = np.abs(self._noise - self._earlier).max() <= 1e-12 * size
-        self._settled = not np.isfinite(size) or (self._arrived and steady)
-        if self._arrived and size <= 1e-40 * self._loudest:
-            self._settled, self._noise = True, self.dynamics.noise.at_target
-        self._earlier, self._next_look = self._noise, self.k + max(8, self.k // 16)
+        self._arrived = bool(moving.max() < _ARRIVED)
+        size = np.abs(self._noise).max()
+        overflowed = not np.isfinite(size)
+        steady = np.abs(self._noise - self._noise_at_last_look).max() <= _STEADY * size
+        self._settled = overflowed or (self._arrived and steady)
+        if self._arrived and size <= _DIED * self._first_size:
+            self._settled = True
+            self._noise = self.dynamics.noise.at_target
+        self._noise_at_last_look = self._noise
+        self._next_look = self.k + max(_STEPS_BETWEEN_LOOKS, self.k // 16)
 
 
 def _carried(carry: Array, cov: Array) -> Array:
+    """TΣTᵀ."""
     if len(carry) == 1:
         return cov * outer(carry[0, 0])
     return np.einsum("dcj,acij->adij", carry, np.einsum("abi,bcij->acij", carry, cov))
@@ -130,4 +173,6 @@ def _strides(step: Filter) -> Iterator[Stride]:
     for bit, (kept, rest) in enumerate(doublings(step.shrink)):
         carry = np.ascontiguousarray((diag(kept) + rest).transpose(1, 2, 0))
         yield Stride(2**bit, carry, flat, ramp)
-        flat, ramp = flat + _carried(carry, flat), ramp + _carried(carry, ramp) + 2.0**bit * flat
+        # The first half is carried through the second, whose ramp starts 2^bit higher.
+        ramp = ramp + _carried(carry, ramp) + 2.0**bit * flat
+        flat = flat + _carried(carry, flat)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from droplab.plumbing.arguments import Array
-from droplab.theory.iterate import Iterate
+from droplab.theory.iterate import Iterate, MeanError
 from droplab.theory.matrices import diag, diagonal, outer
 from droplab.theory.quadratic import Quadratic
-from droplab.theory.row_sums import RowSums
-from droplab.training import MaskLaw, Training
+from droplab.theory.row_sums import RowSums, Totals
+from droplab.training import SGD, MaskLaw, Training
 
 #: A source of noise gives its covariance in the eigenbasis of H.
 Source = Callable[[Iterate], Array]
@@ -41,51 +41,77 @@ class Entries(NamedTuple):
         return cls(variance, tilt, variance**2 * max(law.kurtosis - 1 - law.skewness**2, 0))
 
 
+class Terms(NamedTuple):
+    """The four parts of the shared mask's Γ, in the features' basis."""
+
+    own: Array  #: the diagonal of q Diag(G_p A G_p), which is all that it has
+    entrywise: Array  #: this and `sandwich` make up N₀(W)
+    sandwich: Array
+    cross: Array
+
+
 class Noise:
     """The sources that a training has. With none, the descent is plain ridge regression."""
 
     def __init__(self, quadratic: Quadratic, training: Training, with_batches: bool = True) -> None:
-        self.quadratic, self.training = quadratic, training
-        entries, n = Entries.of(quadratic, training.masks), quadratic.problem.n
-        batch = training.optimizer.batch or n
-        with_replacement = training.optimizer.batch and training.optimizer.sampling == "replace"
-        batches = n / batch * (1 if with_replacement else (n - batch) / max(n - 1, 1))
-        masks = float(entries.variance.any())
-        shared, per_row, simplified = {
-            "shared": (masks * (1 - batches / n), masks * batches, 0),
-            "per_row": (0, masks * n / batch, 0),
-            "simplified": (0, 0, masks),
-        }[training.scheme]
-        if not with_batches:
-            batches = 0
-        self.sources: list[Source] = []
-        if shared:
-            self.sources.append(SharedMask(quadratic, entries, shared))
-        if per_row or batches:
-            self.sources.append(Rows(quadratic, entries, per_row, batches))
-        if simplified:
-            self.sources.append(UpdateMask(quadratic, entries))
+        self.quadratic = quadratic
+        self.training = training
+        self.sources = _sources(quadratic, training, with_batches)
 
     def __bool__(self) -> bool:
         return bool(self.sources)
 
-    def __call__(self, A: Array, path: tuple[Array, Array] | None = None) -> Array:
+    def __call__(self, A: Array, mean: MeanError | None = None) -> Array:
         """Γ for the `Iterate` of these arguments; for A alone that is N(A), its quadratic part."""
-        iterate = Iterate(self.quadratic, A, path)
-        first, *others = [source(iterate) for source in self.sources] or [np.zeros_like(A)]
+        if not self.sources:
+            return np.zeros_like(A)
+        iterate = Iterate(self.quadratic, A, mean)
+        first, *others = [source(iterate) for source in self.sources]
         return sum(others, first)
 
     @cached_property
     def at_target(self) -> Array:
         """Γ at β̃, which is S_0 / α²."""
-        zeros = np.zeros_like(self.quadratic.basis)
-        return self(zeros, (zeros[0], zeros[0]))
+        d = self.quadratic.problem.d
+        return self(np.zeros((d, d)), MeanError.arrived(d))
 
     @property
     def metric(self) -> Array:
         """Weights w on the range of H that make N self-adjoint, acting on w_i A_ij w_j."""
         curvatures = self.quadratic.curvatures[: self.quadratic.rank]
         return np.ones_like(curvatures) if self.training.regularises else np.sqrt(curvatures)
+
+
+def _sources(quadratic: Quadratic, training: Training, with_batches: bool) -> list[Source]:
+    n = quadratic.problem.n
+    entries = Entries.of(quadratic, training.masks)
+    scatter = _batch_scatter(training.optimizer, n)
+    sources: list[Source] = []
+    row_masks = 0.0
+    if entries.variance.any():  # so some mask is random
+        if training.scheme == "simplified":
+            sources.append(UpdateMask(quadratic, entries))
+        elif training.scheme == "per_row":
+            row_masks = n / (training.optimizer.batch or n)
+        else:
+            # In a batch, a shared mask acts partly as a mask for each row would.
+            row_masks = scatter
+            if scatter != n:
+                sources.append(SharedMask(quadratic, entries, 1 - scatter / n))
+    batches = scatter if with_batches else 0.0
+    if row_masks or batches:
+        sources.append(Rows(quadratic, entries, row_masks, batches))
+    return sources
+
+
+def _batch_scatter(sgd: SGD, n: int) -> float:
+    """The covariance of n/b times a batch's sum, as a multiple of the scatter of all n rows."""
+    if sgd.batch is None:
+        return 0.0
+    if sgd.sampling == "replace":
+        return n / sgd.batch
+    finite_population = (n - sgd.batch) / max(n - 1, 1)
+    return n / sgd.batch * finite_population
 
 
 class SharedMask:
@@ -95,37 +121,37 @@ class SharedMask:
     """
 
     def __init__(self, quadratic: Quadratic, entries: Entries, weight: float = 1.0) -> None:
-        self.quadratic, p, (v, tilt, leftover) = quadratic, quadratic.p, entries
+        self.quadratic = quadratic
+        p = quadratic.p
         squares = diagonal(quadratic.problem.gram)
         self._off = quadratic.problem.gram - diag(squares)
-        self._pull = quadratic.damped_gram + quadratic.decay / p * np.eye(len(v))
-        self._push, self._v = quadratic.decay / p - tilt * squares, weight * v
-        self._own = self._v * self._push**2 + weight * leftover * squares**2
-        self._entrywise = self._off**2 * np.outer(v, self._v)
-        self._damping = p * p + diag(v)
+        self._pull = quadratic.damped_gram + quadratic.decay / p * np.eye(len(squares))
+        self._push = quadratic.decay / p - entries.tilt * squares
+        self._v = weight * entries.variance
+        self._own = self._v * self._push**2 + weight * entries.leftover * squares**2
+        self._entrywise = self._off**2 * np.outer(entries.variance, self._v)
+        self._damping = p * p + diag(entries.variance)
 
     def __call__(self, iterate: Iterate) -> Array:
-        own, total, sandwich, cross = self.terms(
-            iterate.error_square, iterate.square, iterate.with_error
-        )
-        total += sandwich
-        total += cross
-        diagonal(total)[...] += own
+        terms = self.terms(iterate.error_square, iterate.square, iterate.with_error)
+        total = terms.entrywise
+        total += terms.sandwich
+        total += terms.cross
+        diagonal(total)[...] += terms.own
         return self.quadratic.rotate(total)
 
-    def terms(self, A: Array, W: Array, Z: Array) -> tuple[Array, Array, Array, Array]:
-        """The diagonal of q Diag(G_p A G_p), the two parts of N₀(W), and Z's cross term.
-
-        They add up to Γ, in the features' basis, when A = E[eeᵀ], W = E[ββᵀ] and Z = E[eβᵀ].
-        """
-        off, pull, v, push, w = self._off, self._pull, self._v, self._push, diagonal(W)
-        lean = np.einsum("ji,...ji->...i", pull, Z)
-        cross = self.quadratic.p * v * (lean - push * w)
-        return (
-            v * (np.vecdot(pull @ A, pull) - 2 * push * lean) + self._own * w,
-            self._entrywise * W,
-            self._damping * ((off * (v * w)[..., None, :]) @ off),
-            off * (cross[..., :, None] + cross[..., None, :]),
+    def terms(self, A: Array, W: Array, Z: Array) -> Terms:
+        """They add up to Γ when A = E[eeᵀ], W = E[ββᵀ] and Z = E[eβᵀ]."""
+        v = self._v
+        w = diagonal(W)
+        lean = np.einsum("ji,...ji->...i", self._pull, Z)  # the diagonal of G_p Z
+        cross = self.quadratic.p * v * (lean - self._push * w)
+        pulled = np.vecdot(self._pull @ A, self._pull)  # the diagonal of G_p A G_p
+        return Terms(
+            own=v * (pulled - 2 * self._push * lean) + self._own * w,
+            entrywise=self._entrywise * W,
+            sandwich=self._damping * ((self._off * (v * w)[..., None, :]) @ self._off),
+            cross=self._off * (cross[..., :, None] + cross[..., None, :]),
         )
 
 
@@ -133,7 +159,8 @@ class UpdateMask:
     """The noise of DXᵀ(Y - Xβ), which is v ⊙ Diag(GAG)."""
 
     def __init__(self, quadratic: Quadratic, entries: Entries) -> None:
-        self.basis, self.variance = quadratic.basis, entries.variance
+        self.basis = quadratic.basis
+        self.variance = entries.variance
         self._gram_basis = quadratic.basis * (quadratic.curvatures / quadratic.p)
 
     def __call__(self, iterate: Iterate) -> Array:
@@ -153,7 +180,11 @@ class Rows:
     """
 
     def __init__(self, quadratic: Quadratic, entries: Entries, masks: float, batches: float):
-        self.quadratic, self.entries, self.masks, self.batches = quadratic, entries, masks, batches
+        self.quadratic = quadratic
+        self.entries = entries
+        self.masks = masks
+        self.batches = batches
+        self._gamma = 1 - 2 * quadratic.p + entries.tilt
 
     @cached_property
     def _sums(self) -> RowSums:
@@ -165,24 +196,42 @@ class Rows:
         return (self.masks + self.batches) * outer(self.entries.variance) * square_square
 
     def __call__(self, iterate: Iterate) -> Array:
-        quadratic, masks, batches = self.quadratic, self.masks, self.batches
-        p, (v, tilt, leftover), tables = quadratic.p, self.entries, self._sums.tables
-        gamma, w = 1 - 2 * p + tilt, diagonal(iterate.square)
-        # Summed over rows: x_j x_l z_j r;  xxᵀ (masks S + batches r²), in the eigenbasis;  x_j² r².
-        zr, scatter, rr = self._sums.contract(*iterate.residual_moments(), masks * v * w, batches)
-        if iterate.sigma:
-            rr += iterate.sigma**2 * diagonal(quadratic.problem.gram)
-            root = iterate.sigma * quadratic.rotated_root
-            scatter += batches * root.T @ root
-        half = (masks * p * gamma * v * w)[..., :, None] * tables.cube_plain
-        half -= (masks + batches) * p * v[:, None] * zr
-        total = half + half.mT + self._pairs * iterate.square
-        zr, zz, s = diagonal(zr), diagonal(tables.square_square) * w, (v * w) @ tables.square_square
-        own = v * (rr - 2 * gamma * zr + gamma**2 * zz + s - 2 * v * zz) + leftover * zz
-        diagonal(total)[...] += masks * own
-        total = quadratic.rotate(total) + p * p * scatter
-        if batches:
-            total -= batches / quadratic.problem.n * iterate.pull_square()
+        quadratic = self.quadratic
+        totals = self._totals(iterate)
+        by_feature = self._between_features(iterate, totals)
+        diagonal(by_feature)[...] += self.masks * self._on_the_diagonal(iterate, totals)
+        cov = quadratic.rotate(by_feature) + quadratic.p * quadratic.p * totals.scatter
+        if self.batches:  # the rows scatter about their mean pull
+            cov -= self.batches / quadratic.problem.n * iterate.pull_square()
         # No row pulls along the null space, where rounding error would pile up for ever.
-        total[..., quadratic.rank :, :] = total[..., :, quadratic.rank :] = 0
-        return total
+        cov[..., quadratic.rank :, :] = 0
+        cov[..., :, quadratic.rank :] = 0
+        return cov
+
+    def _totals(self, iterate: Iterate) -> Totals:
+        """Their `scatter` is that of xxᵀ (masks S + batches r²)."""
+        weights = self.masks * self.entries.variance * diagonal(iterate.square)
+        totals = self._sums.contract(iterate.residual_moments(), weights, self.batches)
+        if iterate.sigma:  # each r² holds the σ² of the row's own response
+            totals.rr[...] += iterate.sigma**2 * diagonal(self.quadratic.problem.gram)
+            root = iterate.sigma * self.quadratic.rotated_root
+            totals.scatter[...] += self.batches * root.T @ root
+        return totals
+
+    def _between_features(self, iterate: Iterate, totals: Totals) -> Array:
+        """Σ x_j x_l [ v_j v_l z_j z_l + h_j + h_l ], with the like terms of the rows' scatter."""
+        p = self.quadratic.p
+        v = self.entries.variance
+        w = diagonal(iterate.square)
+        h = (self.masks * p * self._gamma * v * w)[..., :, None] * self._sums.tables.cube_plain
+        h -= (self.masks + self.batches) * p * v[:, None] * totals.zr
+        return h + h.mT + self._pairs * iterate.square
+
+    def _on_the_diagonal(self, iterate: Iterate, totals: Totals) -> Array:
+        """Σ x_j² [ v_j ((r - γ z_j)² + S - 2 v_j z_j²) + leftover_j z_j² ]."""
+        v = self.entries.variance
+        w = diagonal(iterate.square)
+        square_square = self._sums.tables.square_square
+        zz = diagonal(square_square) * w
+        miss_square = totals.rr - 2 * self._gamma * diagonal(totals.zr) + self._gamma**2 * zz
+        return v * (miss_square + (v * w) @ square_square - 2 * v * zz) + self.entries.leftover * zz

@@ -16,20 +16,22 @@ class Quadratic:
     """H = p²G + q Diag G + p²(nω/2) I, with no q for a bias; pG if predictions see no mask."""
 
     def __init__(self, problem: Problem, training: Training, p: float) -> None:
-        self.problem, self.p, self.design = problem, p, Design.of(problem)
+        self.problem = problem
+        self.p = p
+        self.design = design = Design.of(problem)
         #: The weights to predict with are this multiple of β.
         self.rescale = p if training.regularises else 1.0
         #: G_p, which is H/p without weight decay.
         self.damped_gram = self.rescale * problem.gram
-        np.copyto(
-            diagonal(self.damped_gram), diagonal(problem.gram), where=self.design.droppable > 0
-        )
-        design, penalty = self.design, training.penalty(problem.n)
+        np.copyto(diagonal(self.damped_gram), diagonal(problem.gram), where=design.droppable > 0)
+        penalty = training.penalty(problem.n)
         ridge = np.sqrt(1 - self.rescale) * design.lengths * design.droppable
-        root = design.root if penalty or self.rescale < 1 else design.root[design.determined]
+        is_penalised = penalty > 0 or self.rescale < 1
+        root = design.root if is_penalised else design.root[design.determined]
         values, self.basis = spectrum(self.damped_gram, np.sqrt(self.rescale) * root, ridge)
         #: What weight decay adds to each eigenvalue, and the eigenvalues without it.
-        self.decay, self.undecayed = p * p * penalty, p * values
+        self.decay = p * p * penalty
+        self.undecayed = p * values
         #: Eigenvalues of H, falling.
         self.curvatures: Array = self.undecayed + self.decay
         self.rank = int(np.count_nonzero(self.curvatures))
@@ -49,7 +51,8 @@ class Quadratic:
         Near a singular design β̃ is huge, and rotating it would spill its rounding error into every
         mode. So each mode takes the better of that and of Hβ̃ = pXᵀY.
         """
-        design, sizes = self.design, np.abs(self.basis)
+        design = self.design
+        sizes = np.abs(self.basis)
         pull = self.p * design.whole.response @ design.root
         most_pull = self.p * np.linalg.norm(design.whole.response) * design.lengths
         spills = self.curvatures * (np.abs(self.target) @ sizes) > most_pull @ sizes

@@ -7,6 +7,7 @@ would be a difference of large terms, and rounding would decide its variance.
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,22 @@ from droplab.plumbing.arguments import Array
 from droplab.plumbing.progress import track
 from droplab.problem import Problem
 from droplab.theory.design import Design
+from droplab.theory.iterate import ResidualMoments
 from droplab.theory.matrices import pack, triangle, unpack
 from droplab.theory.quadratic import Quadratic
 
-_CUBE_UP_TO, _FOURTH_UP_TO = 128, 48
-_BLOCK = 1024
+#: The ranks up to which each table is worth keeping: they hold about rank³ and rank⁴/4 numbers.
+_CUBE_UP_TO = 128
+_FOURTH_UP_TO = 48
+_BLOCK = 1024  #: rows at a time
+
+
+class Totals(NamedTuple):
+    """Expected sums over the rows, with z = x ⊙ β and the residual r, but without its σ²."""
+
+    zr: Array  #: Σ x_j x_l z_j r
+    scatter: Array  #: Σ (weights · x² + share r²) xxᵀ, in the eigenbasis
+    rr: Array  #: Σ x_j² r²
 
 
 class RowTables:
@@ -28,7 +40,9 @@ class RowTables:
     """
 
     def __init__(self, problem: Problem, design: Design) -> None:
-        self._X, self._y, self._fit = problem.X, problem.mean_response, design.whole
+        self._X = problem.X
+        self._y = problem.mean_response
+        self._fit = design.whole
         #: Σ x_j² x_l²  and  Σ x_j³ x_l
         self.square_square, self.cube_plain = np.zeros((2, problem.d, problem.d))
         for first in track(range(0, problem.n, 4 * _BLOCK), "summing over rows"):
@@ -58,9 +72,11 @@ class RowTables:
         return fourth
 
     def _blocks(self) -> Iterator[tuple[Array, Array]]:
+        """x and w, for some rows at a time."""
         to_orthonormal = self._fit.directions / self._fit.singular
         for first in track(range(0, len(self._X), _BLOCK), "summing over rows"):
-            x, y = self._X[first : first + _BLOCK], self._y[first : first + _BLOCK]
+            x = self._X[first : first + _BLOCK]
+            y = self._y[first : first + _BLOCK]
             left = x @ to_orthonormal
             yield x, np.c_[left, y - left @ self._fit.response]
 
@@ -69,57 +85,75 @@ class RowSums:
     """For tall data the sums come from tables, so that a step costs nothing in n."""
 
     def __init__(self, quadratic: Quadratic) -> None:
-        self._quadratic, cache = quadratic, quadratic.design.cache
+        self._quadratic = quadratic
+        cache = quadratic.design.cache
         if RowTables not in cache:
             cache[RowTables] = RowTables(quadratic.problem, quadratic.design)
         self.tables: RowTables = cache[RowTables]
 
-    def contract(
-        self, linear: Array, form: Array, weights: Array, share: float
-    ) -> tuple[Array, Array, Array]:
-        """Σ x_j² (linear_j · u) x_l,  Σ (weights · x² + share f) uuᵀ,  and  Σ x_j² f.
+    def contract(self, residuals: ResidualMoments, weights: Array, share: float) -> Totals:
+        if self._tables_pay(needs_fourth=bool(share), stacked=residuals.form.ndim > 2):
+            return self._from_tables(residuals, weights, share)
+        return self._from_rows(residuals, weights, share)
 
-        Here f = uᵀ form u. The second sum leaves out the residual's row and column.
-        """
-        (n, d), rank = self._quadratic.problem.X.shape, len(self._quadratic.design.root)
+    def _tables_pay(self, needs_fourth: bool, stacked: bool) -> bool:
+        n, d = self._quadratic.problem.X.shape
+        rank = len(self._quadratic.design.root)
+        if d >= n or rank > _CUBE_UP_TO:
+            return False
         # A stack of forms would visit the rows so often that the larger table always pays.
-        fourth_pays = form.ndim > 2 or (rank <= _FOURTH_UP_TO and rank**2 <= 4 * n)
-        if d < n and rank <= _CUBE_UP_TO and (fourth_pays or not share):
-            return self._from_tables(linear, form, weights, share)
-        x, (squares, u) = self._quadratic.problem.X, self._rows
-        f = np.einsum("...ij,ij->...i", u @ form, u)
-        by_row, modes = weights @ squares.T + share * f, u[:, :-1]
-        scatter = (modes.T * by_row[..., None, :]) @ modes
-        return (squares * (u @ linear.mT)).mT @ x, scatter, f @ squares
+        if stacked or not needs_fourth:
+            return True
+        # A product with it costs rank⁴/4, and a visit to the rows n × rank².
+        return rank <= _FOURTH_UP_TO and rank**2 <= 4 * n
 
-    def _from_tables(
-        self, linear: Array, form: Array, weights: Array, share: float
-    ) -> tuple[Array, Array, Array]:
-        cube, to_u = self.tables.cube, self._to_u
-        linear, form = linear @ to_u.T, to_u @ form @ to_u.T
+    def _from_rows(self, residuals: ResidualMoments, weights: Array, share: float) -> Totals:
+        squares = self._squares
+        u = self._u
+        residual_squares = np.einsum("...ij,ij->...i", u @ residuals.form, u)
+        by_row = weights @ squares.T + share * residual_squares
+        modes = u[:, :-1]
+        return Totals(
+            zr=(squares * (u @ residuals.linear.mT)).mT @ self._quadratic.problem.X,
+            scatter=(modes.T * by_row[..., None, :]) @ modes,
+            rr=residual_squares @ squares,
+        )
+
+    def _from_tables(self, residuals: ResidualMoments, weights: Array, share: float) -> Totals:
+        cube = self.tables.cube
+        to_u = self._to_u
+        linear = residuals.linear @ to_u.T
+        form = to_u @ residuals.form @ to_u.T
         flat = cube.reshape(len(cube), -1)
         scatter = (weights @ flat).reshape(form.shape)
         if share:
             scatter += share * unpack(pack(form + form.mT) / 2 @ self.tables.fourth, len(to_u))
-        return (
-            (linear[..., None, :] @ cube)[..., 0, :-1] @ self._quadratic.design.root,
-            to_u[:, :-1].T @ scatter @ to_u[:, :-1],
-            form.reshape(*form.shape[:-2], -1) @ flat.T,
+        return Totals(
+            zr=(linear[..., None, :] @ cube)[..., 0, :-1] @ self._quadratic.design.root,
+            scatter=to_u[:, :-1].T @ scatter @ to_u[:, :-1],
+            rr=form.reshape(*form.shape[:-2], -1) @ flat.T,
         )
 
     @cached_property
-    def _rows(self) -> tuple[Array, Array]:
-        """x² and u, for every row."""
-        quadratic, problem = self._quadratic, self._quadratic.problem
-        modes = problem.X @ quadratic.basis
-        residuals = problem.mean_response - quadratic.p * modes @ quadratic.rotated_target
-        return problem.X**2, np.c_[modes, residuals]
+    def _squares(self) -> Array:
+        return self._quadratic.problem.X**2
+
+    @cached_property
+    def _u(self) -> Array:
+        """For every row."""
+        quadratic = self._quadratic
+        modes = quadratic.problem.X @ quadratic.basis
+        fitted = quadratic.p * modes @ quadratic.rotated_target
+        return np.c_[modes, quadratic.problem.mean_response - fitted]
 
     @cached_property
     def _to_u(self) -> Array:
         """The matrix that sends a table's w to u."""
-        quadratic, modes = self._quadratic, self._quadratic.rotated_root
-        unfitted = quadratic.design.whole.response - quadratic.p * modes @ quadratic.rotated_target
+        quadratic = self._quadratic
+        modes = quadratic.rotated_root
+        fitted = quadratic.p * modes @ quadratic.rotated_target
         to_u = np.zeros((len(modes) + 1, modes.shape[1] + 1))
-        to_u[:-1, :-1], to_u[:-1, -1], to_u[-1, -1] = modes, unfitted, 1
+        to_u[:-1, :-1] = modes
+        to_u[:-1, -1] = quadratic.design.whole.response - fitted
+        to_u[-1, -1] = 1
         return to_u

@@ -1,22 +1,41 @@
 """The variance due to training's noise at steps so late that the start is forgotten."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from droplab.plumbing.arguments import Array, Flags, Integers
 from droplab.theory.long_run import LongRun
 
+#: The settings that these formulas cover. With any other, such as a schedule, no step is settled.
+KNOWN_WHEN_SETTLED = {
+    "scheme", "masks", "batch", "momentum", "weight_decay", "sampling", "drop_last",
+}  # fmt: skip
 FORGOTTEN = 1000  #: a shrinking by this many factors of e leaves nothing of any start
+_MOST_STEPS = 1e14  #: up to here, the rounding of a rate cannot pass for forgetting
+
+
+class _Transient(NamedTuple):
+    """Sums over all steps, for each mode or pair of modes; zero on the null space."""
+
+    left: Array  #: of what is left of e_0
+    square: Array  #: of its square
+    lag: Array  #: of the share of V that a constant noise has not yet built up
 
 
 def has_settled(run: LongRun, alphas: Array, steps: Integers, average: bool) -> Flags:
     """As (alpha, step). The variance forgets as fast as the mean, times 1 - α / alpha_critical."""
-    # Up to 1e14 steps, the rounding of a rate cannot pass for forgetting.
-    forgetting = (1 - run.mean_rate(alphas))[:, None] * np.minimum(steps, 1e14)
+    training = run.dynamics.training
     # Only in the simplified scheme does noise reach a null space, and there an average lags.
-    lags = average and run.rank < run.dynamics.d and not run.dynamics.training.regularises
-    late = (forgetting > FORGOTTEN) & (not lags and not run.optimiser.sgd.schedule)
+    lags = average and run.rank < run.dynamics.d and not training.regularises
+    if lags or training.unknown_to(KNOWN_WHEN_SETTLED):
+        return np.zeros((len(alphas), len(steps)), bool)
+    forgetting = (1 - run.mean_rate(alphas))[:, None] * np.minimum(steps, _MOST_STEPS)
+    late = forgetting > FORGOTTEN
     if late.any():
-        late[late] = run.stable((alphas[:, None] / (1 - FORGOTTEN / forgetting))[late])
+        # The variance has forgotten too if alpha_critical is above this.
+        least_critical = alphas[:, None] / (1 - FORGOTTEN / forgetting)
+        late[late] = run.stable(least_critical[late])
     return late
 
 
@@ -26,19 +45,29 @@ def settled_variance(run: LongRun, alpha: float, steps: Integers, average: bool)
     The offset has the noise of the last steps, which is not yet all in the sum, and all that Γ was
     above its limit on the way, which solves the limit's equation for another source.
     """
-    dynamics, m, alphas = run.dynamics, run.optimiser.momentum, np.array([alpha])
-    excess, reach = run.excess(alphas), slice(run.rank)
+    dynamics = run.dynamics
+    alphas = np.array([alpha])
+    excess = run.excess(alphas)
     if not average:
         return excess
-    # Over all steps: the sum of what is left of e_0, the sum of its square, and how long V lags.
-    left, (square, lag) = np.zeros(dynamics.d), np.zeros((2, dynamics.d, dynamics.d))
+    sums = _transient(run, alpha)
+    visited = sums.square * dynamics.first_second_moment - sums.lag * excess[0]
+    surplus = dynamics.noise(visited, dynamics.mean_error(sums.left)) - run.noise.at_target
+    k = steps[:, None, None].astype(float)
+    in_the_sum = (k + 1 - sums.left - sums.left[:, None] + sums.square) * excess
+    return run.average_cov(alphas, in_the_sum + alpha * run.solve(alphas, surplus)) / k**2
+
+
+def _transient(run: LongRun, alpha: float) -> _Transient:
+    d = run.dynamics.d
+    m = run.optimiser.momentum
+    reach = slice(run.rank)
+    left = np.zeros(d)
     left[reach] = (1 - m) / (alpha * run.curvatures)
+    square = np.zeros((d, d))
     square[reach, reach] = (1 - m) ** 2 + alpha * m * run.sums / (1 - m * m)
     square[reach, reach] /= alpha * (run.sums - alpha * run.products)
     pairs = run.optimiser.pairs(alpha)
+    lag = np.zeros((d, d))
     lag[reach, reach] = 1 - 2 * m * m / (1 - m * m) + (pairs / (1 - pairs)).sum(axis=(0, 1)).real
-    visited = square * dynamics.first_second_moment - lag * excess[0]
-    surplus = dynamics.noise(visited, (left * dynamics.first_error, left)) - run.noise.at_target
-    k = steps[:, None, None].astype(float)
-    in_the_sum = (k + 1 - left - left[:, None] + square) * excess
-    return run.average_cov(alphas, in_the_sum + alpha * run.solve(alphas, surplus)) / k**2
+    return _Transient(left, square, lag)

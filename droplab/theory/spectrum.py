@@ -9,15 +9,20 @@ from scipy.linalg.lapack import dgejsv
 
 from droplab.plumbing.arguments import Array
 
+#: Up to these ratios of largest to smallest, the usual solvers keep about nine digits or more.
+_MOST_CONDITION = 1e7
+_MOST_SPREAD_OF_LENGTHS = 1e5
+
 
 def spectrum(damped_gram: Array, root: Array, ridge: Array) -> tuple[Array, Array]:
     """Eigenvalues in falling order, exactly 0 on the null space, and their eigenvectors.
 
     The matrix is given twice: written out, and as rootᵀ root + diag(ridge)².
     """
-    if ridge.any() or len(root) == len(ridge):
+    may_have_full_rank = ridge.any() or len(root) == len(ridge)
+    if may_have_full_rank:
         values, vectors = np.linalg.eigh(damped_gram)
-        if values[0] > 1e-7 * values[-1]:
+        if values[0] > values[-1] / _MOST_CONDITION:
             return values[::-1].copy(), vectors[:, ::-1].copy()
     singular, vectors = _jacobi(np.vstack([root, np.diag(ridge)]), pivot_rows=False)
     return singular**2, vectors
@@ -26,7 +31,7 @@ def spectrum(damped_gram: Array, root: Array, ridge: Array) -> tuple[Array, Arra
 def left_singular(matrix: Array) -> tuple[Array, Array]:
     """The singular values and the left vectors of a wide matrix."""
     lengths = np.linalg.norm(matrix, axis=0)
-    if matrix.size and lengths.min() <= 1e-5 * lengths.max():
+    if matrix.size and lengths.min() <= lengths.max() / _MOST_SPREAD_OF_LENGTHS:
         return _jacobi(matrix.T, pivot_rows=True)
     left, singular, _ = np.linalg.svd(matrix, full_matrices=False)
     return singular, left
@@ -34,6 +39,7 @@ def left_singular(matrix: Array) -> tuple[Array, Array]:
 
 def _jacobi(tall: Array, pivot_rows: bool) -> tuple[Array, Array]:
     """The singular values and the right vectors, which are the ones built from its rotations."""
+    # LAPACK's codes: accurate under any scaling of rows and columns, no left vectors, right ones.
     jobp = int(pivot_rows)
     singular, _, vectors, scale, _, failure = dgejsv(tall, joba=2, jobu=3, jobv=0, jobp=jobp)
     if failure:

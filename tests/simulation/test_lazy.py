@@ -43,7 +43,7 @@ def test_chunks_change_nothing_with_an_optimiser(batch):
 
 def test_ctrl_c_stops_the_chunks_and_lets_python_exit():
     script = """
-import signal, sys, threading, time, traceback
+import _thread, signal, sys, threading, time, traceback
 import dask.callbacks
 import droplab as dl
 
@@ -54,7 +54,10 @@ def is_simulating():
 def interrupt():
     while not is_simulating():
         time.sleep(0.01)
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    if sys.platform == "win32":  # no signal can be sent to a thread, but Dask's wait polls
+        _thread.interrupt_main()
+    else:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 setting = dl.examples.two_features(), 0.8, 0.1
