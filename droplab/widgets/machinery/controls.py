@@ -13,6 +13,7 @@ from traitlets import Unicode
 from droplab.plumbing.arguments import choose, one_number, whole_numbers
 
 WIDTH = "860px"
+KEEP_PROBABILITIES = [k / 20 for k in range(1, 21)]  #: the stops of a slider for p
 Setting = Any  #: a control's value: a number for a slider, and for a menu whatever it offers
 Settings = dict[str, Setting]
 Presets = dict[str, Settings]
@@ -34,22 +35,23 @@ class Picture(w.Box):
         self.add_class("droplab-picture")
 
 
-def labelled(label: str, width: str = "400px") -> dict[str, object]:
+def _labelled(label: str) -> dict[str, object]:
     return {
         "description": label,
         "tooltip": label,
         "style": {"description_width": "125px"},
-        "layout": {"width": width, "max_width": "98%"},
+        "layout": {"width": "400px", "max_width": "98%"},
     }
 
 
 def slider(label: str, values: Iterable[float], default: float) -> w.SelectionSlider:
     """A slider over round values, so that one key press is one visible move."""
-    return w.SelectionSlider(options=_options([*values, default]), value=default, **labelled(label))
+    options = _options([*values, default])
+    return w.SelectionSlider(options=options, value=default, **_labelled(label))
 
 
 def menu(label: str, options: Mapping[str, str] | Iterable[str], default: Setting) -> w.Dropdown:
-    return w.Dropdown(options=options, value=default, **labelled(label))
+    return w.Dropdown(options=options, value=default, **_labelled(label))
 
 
 def checked(controls: Mapping[str, w.ValueWidget], settings: Mapping[str, Setting]) -> Settings:
@@ -72,10 +74,13 @@ def typed_value(slider: w.SelectionSlider, text: str) -> float:
     """The number that a reader typed, if it lies between the slider's ends."""
     stops = [stop for stop in values_of(slider) if isinstance(stop, int | float)]
     is_count = all(isinstance(stop, int) for stop in stops)
+    digits = text.replace("−", "-")
+    if is_count:
+        digits = re.sub(r",(?=\d{3}\b)", "", digits)  # as in 1,000
     with suppress(ValueError):
-        digits = re.sub(r",(?=\d{3}\b)", "", text) if is_count else text  # as in 1,000
-        number = float(digits.replace("−", "-"))
-        if min(stops) <= number <= max(stops) and (number.is_integer() or not is_count):
+        number = float(digits)
+        is_right_kind = number.is_integer() or not is_count
+        if is_right_kind and min(stops) <= number <= max(stops):
             return number
     kind = "whole number" if is_count else "number"
     raise ValueError(
@@ -90,11 +95,11 @@ def brief(value: Setting) -> str:
 
 def move(control: w.ValueWidget, value: Setting) -> None:
     """Put a control at a value; a slider gains a stop if it has none there."""
-    if isinstance(control, w.SelectionSlider) and value not in (stops := values_of(control)):
+    if isinstance(control, w.SelectionSlider) and value not in values_of(control):
         # In two messages, since the browser would clamp a new position to the old stops.
         with control.hold_sync():
             index = control.index
-            control.options = _options([*stops, value])
+            control.options = _options([*values_of(control), value])
             control.index = index
     control.value = value
 

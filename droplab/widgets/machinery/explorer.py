@@ -26,6 +26,8 @@ from droplab.widgets.machinery.player import player
 from droplab.widgets.machinery.recipe import Names, Recipe
 
 _UNSAFE = re.compile(r"[^.\w+]+")  # in a file's name
+_LONGEST_STEM = 240  # bytes, since file systems allow a name 255
+_LONGEST_VALUE = 20  # letters of one setting in it
 
 
 class Explorer(w.VBox):
@@ -57,11 +59,15 @@ class Explorer(w.VBox):
         presets: Presets,
         settings: Settings,
     ) -> None:
-        self._plot_type, self.recipe, self.fixed = plot, recipe, dict(fixed)
+        self.recipe = recipe
+        self.fixed = dict(fixed)
         self.controls = dict(controls)
-        self.presets = {name: each for name, each in presets.items() if each.keys() <= {*controls}}
-        self._name, self._moving = plot.__name__.lower(), False
-        self._view: Names = {}
+        # A reader's own problem lacks some of the toy's controls, and so the presets that set them.
+        self.presets = {name: each for name, each in presets.items() if set(each) <= set(controls)}
+        self._plot_type = plot
+        self._name = plot.__name__.lower()
+        self._is_placing = False
+        self._view: Names = {}  # the arguments that the present plot was made with
         self._make_parts()
         self.settings = {name: control.value for name, control in controls.items()}
         self._show(self._changed(settings), refit=True, progress=True)
@@ -74,18 +80,20 @@ class Explorer(w.VBox):
         self.add_class("droplab-explorer")
 
     def _make_parts(self) -> None:
-        self._play = [player(self.controls["step"])] if "step" in self.controls else []
+        self._player = player(self.controls["step"]) if "step" in self.controls else None
         self._show_code = w.ToggleButton(description="Show code", layout={"width": "auto"})
         self._show_code.observe(lambda _: self._pause(), "value")  # or each step would deselect it
         self._show_code.observe(lambda _: self._list_code(), "value")
         self.panel = c.row(*self.controls.values())
-        self.shortcuts = c.row(
-            *self._play,
-            *(c.button(name, partial(self.preset, name)) for name in self.presets),
-            c.button("Reset", self.reset, icon="undo"),
-        ).add_class("droplab-shortcuts")
+        buttons = [c.button(name, partial(self.preset, name)) for name in self.presets]
+        buttons.append(c.button("Reset", self.reset, icon="undo"))
+        if self._player:
+            buttons.insert(0, self._player)
+        self.shortcuts = c.row(*buttons).add_class("droplab-shortcuts")
         self.picture = c.Picture(self._plot_type.alt)
-        self.caption, self.listing, self.link = w.HTML(), w.HTML(), w.HTML()
+        self.caption = w.HTML()
+        self.listing = w.HTML()
+        self.link = w.HTML()
         self.tools = c.row(
             self._show_code,
             c.button("Fit axes", self.fit_axes, tooltip="Fit the axes to the current setting"),
@@ -145,9 +153,13 @@ class Explorer(w.VBox):
             self.dataset.to_netcdf(file, engine="h5netcdf")
         else:
             self.save(file, kind)
-        parts = (f"{name}={_UNSAFE.sub('-', text)[:20]}" for name, text in self._stated().items())
-        stem = "_".join([self._name, *parts]).encode()[:240].decode(errors="ignore")
-        self.link.value = c.download(f"{stem}.{kind}", file.getvalue())
+        self.link.value = c.download(f"{self._file_stem()}.{kind}", file.getvalue())
+
+    def _file_stem(self) -> str:
+        parts = [self._name]
+        for name, text in self._stated().items():
+            parts.append(f"{name}={_UNSAFE.sub('-', text)[:_LONGEST_VALUE]}")
+        return "_".join(parts).encode()[:_LONGEST_STEM].decode(errors="ignore")
 
     def _changed(self, settings: Settings) -> Settings:
         """All the settings, after these changes have been checked and made."""
@@ -158,7 +170,7 @@ class Explorer(w.VBox):
         inputs = self.fixed | settings
         steps = inputs.get("steps")
         if "step" in settings and isinstance(steps, range | list) and settings["step"] not in steps:
-            inputs["steps"] = sorted([*steps, settings["step"]])
+            inputs["steps"] = sorted([*steps, settings["step"]])  # one typed between two stops
         return inputs
 
     def _stated(self) -> dict[str, str]:
@@ -179,9 +191,12 @@ class Explorer(w.VBox):
                 self._replace(self._plot_type(dataset, **view))
             else:
                 self._plot.update(dataset)
-        self.dataset, self.settings, self._view = dataset, settings, view
+        self.dataset = dataset
+        self.settings = settings
+        self._view = view
         self.picture.image.value = self._plot.jpeg()
-        self.caption.value, self.link.value = c.paragraph(self.sentence), ""
+        self.caption.value = c.paragraph(self.sentence)
+        self.link.value = ""  # its file was of the last setting
         self._list_code()
         with self._placing():
             self._place(settings)
@@ -199,15 +214,15 @@ class Explorer(w.VBox):
     @contextmanager
     def _placing(self) -> Iterator[None]:
         """Controls that move in here were not moved by the reader, and so draw nothing."""
-        self._moving = True
+        self._is_placing = True
         try:
             yield
         finally:
-            self._moving = False
+            self._is_placing = False
 
     def _moved(self, name: str, change: Bunch) -> None:
         # The browser sends a control's next value only once this returns, and then only its latest.
-        if not self._moving:
+        if not self._is_placing:
             self._respond(name, change.new)
 
     def _respond(self, name: str, value: Setting) -> None:
@@ -233,8 +248,8 @@ class Explorer(w.VBox):
         self.caption.value = c.paragraph(fault, "alert") + c.paragraph(self.sentence)
 
     def _pause(self) -> None:
-        for clock in self._play:
-            clock.playing = False
+        if self._player:
+            self._player.playing = False
 
     def _list_code(self) -> None:
         self.listing.value = c.listing(self.code) if self._show_code.value else ""

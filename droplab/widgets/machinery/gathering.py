@@ -15,7 +15,8 @@ def runs_and_limit(
     """Simulated runs, their exact moments, and where those end up."""
     run = dl.simulate(problem, p, alpha, steps, seeds, **loop)
     exact = dl.moments(problem, p, alpha, steps, **loop)
-    limit, edges = long_run(problem, p, alpha, **loop), dl.stability(problem, p, alpha, **loop)
+    limit = long_run(problem, p, alpha, **loop)
+    edges = dl.stability(problem, p, alpha, **loop)
     return xr.merge([run, exact, limit, edges], compat="override")
 
 
@@ -25,7 +26,8 @@ def long_run(problem: dl.Problem, p: float, alpha: float | np.ndarray, **loop: A
     # A floor over its step size has the units of ‖Y‖², however the columns are scaled.
     response = problem.mean_response @ problem.mean_response + problem.n * problem.sigma**2
     is_rounding = limit.mse.values / alpha < 1e-13 * response
-    limit.mse.values[is_rounding] = limit.excess_error.values[is_rounding] = 0
+    limit.mse.values[is_rounding] = 0
+    limit.excess_error.values[is_rounding] = 0
     return limit.rename(mse="floor", beta_cov="limit_cov")
 
 

@@ -10,17 +10,29 @@ def player(slider: w.SelectionSlider) -> w.Play:
     The browser only counts time, and the kernel moves the slider by the count. So a slow kernel
     skips frames, and a tick that arrives after a stop moves nothing.
     """
+    # The count starts at 1, since the stop button is known only by its setting the count to 0.
     clock = w.Play(1, max=10**9, interval=100, show_repeat=False, tooltip="Play the steps")
     clock.layout.width = "90px"
 
-    def tick(change: Bunch) -> None:
+    def rewind() -> None:
+        clock.playing = False
+        clock.value = 1
+        slider.index = 0
+
+    def advance(stops: int) -> None:
         last = len(slider.options) - 1
-        if change.new == 0:  # the stop button
-            clock.playing, clock.value, slider.index = False, 1, 0
+        if slider.index == last:  # play was pressed at the end
+            slider.index = 0
+        else:
+            slider.index = min(slider.index + stops, last)
+        if slider.index == last:
+            clock.playing = False
+
+    def tick(change: Bunch) -> None:
+        if change.new == 0:
+            rewind()
         elif clock.playing:
-            ahead = min(slider.index + max(change.new - change.old, 1), last)
-            slider.index = 0 if slider.index == last else ahead
-            clock.playing = slider.index < last
+            advance(max(change.new - change.old, 1))
 
     clock.observe(tick, "value")
     return clock

@@ -31,19 +31,25 @@ class Recipe:
         self._steps = steps
         self._reads = {name: inspect.signature(step).parameters for name, step in steps.items()}
         self._inputs: Names = {}
-        self._arguments: dict[str, Names] = {}
+        self._arguments: dict[str, Names] = {}  # of each step's last call
         self.names: Names = {}  #: the last inputs and results
 
     def run(self, inputs: Mapping[str, object]) -> xr.Dataset:
         """The dataset for these inputs. If a step raises, nothing has changed."""
         read = set().union(*self._reads.values())
         inputs = {name: value for name, value in inputs.items() if name in read}
-        names, arguments = dict(inputs), {}
+        names = dict(inputs)
+        arguments = {}
         for result, step in self._steps.items():
-            given = arguments[result] = {n: names[n] for n in self._reads[result] if n in names}
-            is_known = result in self._arguments and _same(self._arguments[result], given)
-            names[result] = self.names[result] if is_known else step(**given)
-        self.names, self._inputs, self._arguments = names, inputs, arguments
+            given = {name: names[name] for name in self._reads[result] if name in names}
+            if result in self._arguments and _unchanged(self._arguments[result], given):
+                names[result] = self.names[result]
+            else:
+                names[result] = step(**given)
+            arguments[result] = given
+        self.names = names
+        self._inputs = inputs
+        self._arguments = arguments
         return cast(xr.Dataset, names["dataset"])
 
     def code(self, **spelled: str) -> str:
@@ -58,8 +64,12 @@ class Recipe:
         return script.assemble(self._steps.values(), inputs, [*calls, "dataset"])
 
 
-def _same(old: Names, new: Names) -> bool:
-    return old.keys() == new.keys() and all(
-        a is b or (isinstance(a, script.LITERALS) and type(a) is type(b) and a == b)
-        for a, b in ((old[name], new[name]) for name in new)
-    )
+def _unchanged(old: Names, new: Names) -> bool:
+    return old.keys() == new.keys() and all(_same(old[name], new[name]) for name in new)
+
+
+def _same(old: object, new: object) -> bool:
+    """Plain values are compared. Arrays and datasets, which would be slow, must be one object."""
+    if old is new:
+        return True
+    return isinstance(old, script.LITERALS) and type(old) is type(new) and old == new

@@ -6,7 +6,7 @@ import ipywidgets as w
 
 import droplab as dl
 from droplab.plumbing.arguments import choose
-from droplab.widgets.explorers.your_data import cell_memory, sources, table_menus
+from droplab.widgets.explorers.your_data import cell_memory, sources, table_menus, table_notes
 from droplab.widgets.explorers.your_data.advice_plot import Advice
 from droplab.widgets.explorers.your_data.advice_recipe import STEPS, sgd
 from droplab.widgets.explorers.your_data.remedies import with_controls
@@ -18,9 +18,20 @@ from droplab.widgets.machinery.controls import Presets, Setting, Settings
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.recipe import Names, Recipe
 
-_TRAINING = {"scheme": "per_row", "batch": 32, "drop_last": True, "momentum": 0.9, "steps": 1000}
-_LOOP = ("standardize", "intercept", *_TRAINING)
-#: The settings whose controls hold every value that they may take.
+#: The first value of each setting that is no choice about the table.
+_FIRST: Settings = {
+    "scheme": "per_row",
+    "batch": 32,
+    "drop_last": True,
+    "momentum": 0.9,
+    "steps": 1000,
+    "p": None,
+    "other_p": 0.8,
+}
+_FIRST_FITTING: Settings = {"missing": "drop", "standardize": True, "intercept": "centre"}
+#: The training loop, in the order of its menus.
+_LOOP = ("standardize", "intercept", "scheme", "batch", "drop_last", "momentum", "steps")
+#: The settings whose controls hold every value that they may take. droplab checks the others.
 _CHECKED = (*FITTING, "scheme", "drop_last", "other_p")
 _PRESETS: Presets = {
     "Full batch, no momentum": {"batch": None, "momentum": 0.0},
@@ -28,8 +39,7 @@ _PRESETS: Presets = {
     "Rate 0.6": {"other_p": 0.4},
 }
 _HELP = "Where a message says to pass an option, such as header=60, set it here."
-_ALARMING_LOSS = 0.25  # of the rows
-_LATEST: dict[tuple | None, "YourData"] = {}  # at each place in the notebook
+_LATEST: dict[cell_memory.Place, "YourData"] = {}  # at each place in the notebook
 
 
 class YourData(Explorer):
@@ -46,79 +56,44 @@ class YourData(Explorer):
 
     message = ""
     uploaded = staticmethod(sources.uploaded)
+    # Beside `settings`, which are those of the advice on show, it keeps two more sets.
+    _called: Settings  #: what the cell's call gave or left at its first value
+    _asked: Settings  #: what the menus show, with None for whatever droplab is to guess
 
     def __init__(self, table: TableChoice, settings: Settings) -> None:
+        self._called = _FIRST | table.chosen | settings
         place = cell_memory.this_place(table.source.code)
-        self._called = _TRAINING | {"p": None, "other_p": 0.8} | table.chosen | settings
-        if place in _LATEST:
+        if place is not None and place in _LATEST:
             table, settings = self._resumed(_LATEST[place], table)
-        self._asked: Settings = {"table": table, "p": None} | _TRAINING
-        slider = c.slider("compare with p", [k / 20 for k in range(1, 21)], 0.8)
-        controls = table_menus.menus() | {"other_p": slider}
+        self._asked = _FIRST | {"table": table}
+        compared = c.slider("compare with p", c.KEEP_PROBABILITIES, _FIRST["other_p"])
+        controls = table_menus.menus() | {"other_p": compared}
         super().__init__(Advice, Recipe(STEPS), controls, {}, _PRESETS, settings)
         self._arrange()
         self._accept(self.settings)
-        if place:
+        if place is not None:
             _LATEST[place] = self
 
-    def _resumed(self, earlier: "YourData", table: TableChoice) -> tuple[TableChoice, Settings]:
-        """Where the cell's earlier explorer was left, but for what has been edited in the cell."""
-        edited = {
-            name: value
-            for name, value in self._called.items()
-            if repr(value) != repr(earlier._called.get(name))
-        }
-        settings = {name: earlier.settings[name] for name in ("missing", *_LOOP, "p", "other_p")}
-        settings |= {name: value for name, value in edited.items() if name not in GUESSED}
-        left = earlier.settings["table"]
-        if left.source.code != table.source.code:  # as after an upload, which lacks its columns
-            return left, settings
-        if edited.keys() & GUESSED:  # all or none, since the menus' response may be a new feature
-            return table, settings | {name: self._called[name] for name in GUESSED}
-        return TableChoice(table.source, left.chosen), settings
-
-    def _arrange(self) -> None:
-        def row(*names: str) -> w.Box:
-            return c.row(*(self.controls[name] for name in names))
-
-        self.upload = UploadButton(self.load, lambda name, why: self._report(f"{name}: {why}"))
-        diabetes = c.button("Use the diabetes data", lambda: self._use(sources.from_diabetes()))
-        every = c.button("All usable", partial(self._try, features=None))
-        none = c.button("None", partial(self._try, features=()))
-        self.alert, self.notes = w.HTML(), w.HTML()
-        self.back = c.button("Go back to the earlier advice", lambda: self._advise(self.settings))
-        self.paste = w.Tab([w.HTML() for _ in LIBRARIES], titles=LIBRARIES)
-        self.tools.children += (c.button("Save netCDF", partial(self.offer, "nc")),)
-        self.link.layout.order = "1"
-        self.panel = w.VBox(
-            [
-                c.row(self.upload, w.HTML(f"CSV or Excel, up to {UPLOAD_LIMIT_MB} MB"), diabetes),
-                w.HTML(c.paragraph(_HELP, "note")),
-                row(*READING, "target", "groups"),
-                c.row(self.controls["features"], every, none),
-                row("missing", *_LOOP, "p"),
-            ]
-        )
-        shown = (self.notes, row("other_p"), self.picture, self.caption, self.tools, self.listing)
-        self.advice = w.VBox([*shown, self.paste])
-        self.children = self.panel, self.shortcuts, self.alert, self.back, self.advice, self.minder
-        self.add_class("droplab-your-data")
+    @property
+    def table(self) -> TableChoice:
+        """The table that the advice is for, with the reader's choices about it."""
+        return self.settings["table"]
 
     @property
     def problem(self) -> dl.Problem:
         """The problem that the advice is for, which the other explorers take too."""
-        return self.settings["table"].problem
+        return self.table.problem
 
     @property
     def code(self) -> str:
         """A script that makes `dataset` from the table."""
-        return self.recipe.code(problem=self.settings["table"].code)
+        return self.recipe.code(problem=self.table.code)
 
     @property
     def snippets(self) -> dict[str, str]:
         """Scripts for PyTorch, Keras and scikit-learn that end with `coef` and `intercept`."""
-        loop = {name: self.settings[name] for name in _TRAINING if name != "scheme"}
-        return snippets(self.settings["table"], self.dataset, sgd(self.problem, **loop))
+        loop = {name: self.settings[name] for name in ("batch", "drop_last", "momentum", "steps")}
+        return snippets(self.table, self.dataset, sgd(self.problem, **loop))
 
     def load(self, name: str, content: bytes) -> None:
         """Take a file's bytes, as an upload does. A bad file only sets `message`."""
@@ -126,7 +101,7 @@ class YourData(Explorer):
 
     def set(self, **settings: Setting) -> None:
         """Change settings and advise again. If that raises, the explorer stays as it was."""
-        if settings.keys() == {"other_p"}:
+        if settings.keys() == {"other_p"}:  # the advice stands, and only a mark moves
             self._show(self.settings | c.checked(self.controls, settings))
         else:
             self._advise(self._changed(settings))
@@ -139,37 +114,63 @@ class YourData(Explorer):
         """Go back to the first training loop. The table and its chosen columns stay."""
         self._try(**{name: self._called[name] for name in (*_LOOP, "p", "other_p")})
 
-    def _changed(self, settings: Settings) -> Settings:
-        for name in settings:
-            choose("control", name, self.controls)
-        checked = c.checked(self.controls, {k: settings[k] for k in _CHECKED if k in settings})
-        table = self._asked["table"].changed(settings)
-        compared = {"other_p": self.settings["other_p"]}
-        return self._asked | compared | settings | checked | table.chosen | {"table": table}
+    # Opening
 
-    def _inputs(self, settings: Settings) -> Names:
-        table = settings["table"]
-        return {"problem": table.problem, "name": table.source.name} | settings
+    def _resumed(self, earlier: "YourData", table: TableChoice) -> tuple[TableChoice, Settings]:
+        """The table and settings to open with, when a cell is run again.
 
-    def _stated(self) -> dict[str, str]:
-        stated = {name: self.settings[name] for name in ("target", "groups", *_LOOP, "other_p")}
-        if self.settings["p"] is not None:
-            stated["p"] = self.settings["p"]
-        about = {"table": self.dataset.attrs["table"], "features": len(self.settings["features"])}
-        return {name: table_menus.words(name, value) for name, value in (about | stated).items()}
+        They are the earlier explorer's, except for what has since been edited in the cell.
+        """
+        edited = {
+            name: value
+            for name, value in self._called.items()
+            if repr(value) != repr(earlier._called.get(name))
+        }
+        settings = {name: earlier.settings[name] for name in (*_FIRST, *FITTING)}
+        settings |= {name: value for name, value in edited.items() if name not in GUESSED}
+        if earlier.table.source.code != table.source.code:  # an upload lacks the call's columns
+            return earlier.table, settings
+        if edited.keys() & GUESSED:  # all or none, since the menus' response may be a new feature
+            return table, settings | {name: self._called[name] for name in GUESSED}
+        return TableChoice(table.source, earlier.table.chosen), settings
 
-    def _place(self, settings: Settings) -> None:
-        c.move(self.controls["other_p"], settings["other_p"])
+    def _arrange(self) -> None:
+        self.panel = self._menus()
+        self.alert = w.HTML()
+        self.back = c.button("Go back to the earlier advice", lambda: self._advise(self.settings))
+        self.notes = w.HTML()
+        self.tools.children += (c.button("Save netCDF", partial(self.offer, "nc")),)
+        self.link.layout.order = "1"  # so that it stays after the last button
+        self.paste = w.Tab([w.HTML() for _ in LIBRARIES], titles=tuple(LIBRARIES))
+        shown = [self.picture, self.caption, self.tools, self.listing, self.paste]
+        self.advice = w.VBox([self.notes, self._row("other_p"), *shown])
+        self.children = self.panel, self.shortcuts, self.alert, self.back, self.advice, self.minder
+        self.add_class("droplab-your-data")
 
-    def _respond(self, name: str, value: Setting) -> None:
-        if name == "other_p":
-            super()._respond(name, value)
-        else:
-            self._try(**{name: table_menus.setting(name, value)})
+    def _menus(self) -> w.VBox:
+        self.upload = UploadButton(self.load, lambda name, why: self._report(f"{name}: {why}"))
+        diabetes = c.button("Use the diabetes data", lambda: self._use(sources.from_diabetes()))
+        tick_all = c.button("All usable", partial(self._try, features=None))
+        tick_none = c.button("None", partial(self._try, features=()))
+        return w.VBox(
+            [
+                c.row(self.upload, w.HTML(f"CSV or Excel, up to {UPLOAD_LIMIT_MB} MB"), diabetes),
+                w.HTML(c.paragraph(_HELP, "note")),
+                self._row(*READING, "target", "groups"),
+                c.row(self.controls["features"], tick_all, tick_none),
+                self._row("missing", *_LOOP, "p"),
+            ]
+        )
+
+    def _row(self, *names: str) -> w.Box:
+        return c.row(*(self.controls[name] for name in names))
+
+    # From the reader's request to advice, or to a message
 
     def _use(self, source: sources.Source) -> None:
-        chosen = self._asked["table"].chosen | GUESSED
-        self._asked = self._asked | {"table": TableChoice(source, chosen), "p": None}
+        """Take another table. The training stays, and what was said of the last table goes."""
+        table = TableChoice(source, self._asked["table"].chosen | GUESSED)
+        self._asked = self._asked | {"table": table, "p": None}
         self._try()
 
     def _try(self, **settings: Setting) -> None:
@@ -178,33 +179,73 @@ class YourData(Explorer):
             self._asked = self._changed(settings)
             self._advise(self._asked)
         except table_menus.FAULTS as error:
-            self._report(with_controls(f"{self._asked['table'].source.name}: {error}"))
+            name = self._asked["table"].source.name
+            self._report(f"{name}: {with_controls(str(error))}")
 
     def _advise(self, settings: Settings) -> None:
-        before, self.alert.value = self.alert.value, c.paragraph("Working out the advice…")
+        earlier_alert = self.alert.value
+        self.alert.value = c.paragraph("Working out the advice…")
         try:
             self._show(settings, refit=True)
         finally:
-            self.alert.value = before
+            self.alert.value = earlier_alert
         self._accept(settings)
 
     def _accept(self, settings: Settings) -> None:
+        """These settings gave the advice on show, so bring all else into line with it."""
         table = settings["table"]
         self._asked = settings | table.chosen
         self.settings = settings | {"target": table.target, "features": table.features}
-        self.notes.value = _notes(table)
+        self.notes.value = table_notes.notes(table)
         for tab, code in zip(self.paste.children, self.snippets.values(), strict=True):
             tab.value = c.listing(code)
         self._report("")
 
     def _report(self, fault: str) -> None:
-        earlier = f"Below, in grey, is the earlier advice, for {self.dataset.attrs['table']}."
+        """Show a fault above the greyed advice, or clear it, and set the menus as asked."""
         self.message = fault
-        self.alert.value = c.paragraph(f"{fault}\n{earlier}", "alert") if fault else ""
-        self.back.layout.display = None if fault else "none"
-        (self.advice.add_class if fault else self.advice.remove_class)("droplab-stale")
+        if fault:
+            earlier = f"Below, in grey, is the earlier advice, for {self.dataset.attrs['table']}."
+            self.alert.value = c.paragraph(f"{fault}\n{earlier}", "alert")
+            self.back.layout.display = None
+            self.advice.add_class("droplab-stale")
+        else:
+            self.alert.value = ""
+            self.back.layout.display = "none"
+            self.advice.remove_class("droplab-stale")
         with self._placing():
             table_menus.place(self.controls, self._asked)
+
+    # Where it differs from other explorers
+
+    def _changed(self, settings: Settings) -> Settings:
+        for name in settings:
+            choose("control", name, self.controls)
+        checkable = {name: settings[name] for name in _CHECKED if name in settings}
+        changes = settings | c.checked(self.controls, checkable)
+        table = self._asked["table"].changed(settings)
+        slider = {"other_p": self.settings["other_p"]}  # it moves without a new request
+        return self._asked | slider | changes | table.chosen | {"table": table}
+
+    def _inputs(self, settings: Settings) -> Names:
+        table = settings["table"]
+        return {"problem": table.problem, "name": table.source.name} | settings
+
+    def _stated(self) -> dict[str, str]:
+        stated = {"table": self.dataset.attrs["table"], "features": len(self.settings["features"])}
+        stated |= {name: self.settings[name] for name in ("target", "groups", *_LOOP, "other_p")}
+        if self.settings["p"] is not None:
+            stated["p"] = self.settings["p"]
+        return {name: table_menus.words(name, value) for name, value in stated.items()}
+
+    def _place(self, settings: Settings) -> None:
+        c.move(self.controls["other_p"], settings["other_p"])  # `_report` sets the menus
+
+    def _respond(self, name: str, value: Setting) -> None:
+        if name == "other_p":
+            super()._respond(name, value)
+        else:
+            self._try(**{name: table_menus.setting(name, value)})
 
 
 def your_data(
@@ -224,38 +265,21 @@ def your_data(
     >>> your_data(target="bmi", steps=100).problem.target
     'bmi'
     """
-    chosen = GUESSED | {"missing": "drop", "standardize": True, "intercept": "centre"}
     if problem is None:
-        return YourData(TableChoice(sources.from_diabetes(), chosen), settings)
+        return YourData(TableChoice(sources.from_diabetes(), GUESSED | _FIRST_FITTING), settings)
     dl.cross_validate(problem, 0.9)  # refuses anything but an observed problem, and says why
+    return YourData(_as_table(problem, name), settings)
+
+
+def _as_table(problem: dl.Problem, name: str) -> TableChoice:
+    """The problem's table, with the choices that fit it as the problem does."""
     source = sources.from_problem(name, problem)
-    chosen["na"] = []  # a problem has no missing values, whatever its numbers look like
-    first, *_, chosen["target"] = source.read({"na": []})
+    no_gaps: Settings = {"na": []}  # a problem has none, whatever its numbers look like
+    columns = source.read(no_gaps).columns
+    chosen = GUESSED | _FIRST_FITTING | no_gaps | {"target": columns[-1]}
     if problem.groups is not None:
-        chosen["groups"] = first
+        chosen["groups"] = columns[0]
     if problem.has_bias:
-        chosen |= {"intercept": "bias", "standardize": bool((problem.x_scale != 1).any())}
-    return YourData(TableChoice(source, chosen), settings)
-
-
-def _notes(table: TableChoice) -> str:
-    """The table's size and what was done to it, under an alert if many rows were lost."""
-    problem, rows = table.problem, len(table.frame)
-    count = problem.d - problem.has_bias
-    explain = "1 feature explain" if count == 1 else f"{count:,} features explain"
-    size = f"{table.source.name}: {problem.n:,} rows and {explain} {problem.target!r}."
-    told = [size, *problem.notes]
-    if table.picked is not None and table.left_out:  # of which the problem then knows nothing
-        reasons = "; ".join(f"{name!r}: {why}" for name, why in table.left_out.items())
-        told.append(f"Left out {reasons}.")
-    notes = c.paragraph("\n".join(told), "note")
-    if rows - problem.n < _ALARMING_LOSS * rows:
-        return notes
-    gaps = problem.recoding.missing if problem.recoding else {}
-    emptiest = max(gaps, key=lambda name: gaps[name])
-    remedy = "untick it" if emptiest in table.features else "choose another in its place"
-    loss = (
-        f"⚠ This advice rests on only {problem.n:,} of the {rows:,} rows, as the others have "
-        f"missing values. The emptiest column is {emptiest!r}; to keep more rows, {remedy}."
-    )
-    return c.paragraph(loss, "alert") + notes
+        chosen["intercept"] = "bias"
+        chosen["standardize"] = bool((problem.x_scale != 1).any())
+    return TableChoice(source, chosen)

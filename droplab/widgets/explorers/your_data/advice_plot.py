@@ -17,7 +17,6 @@ from droplab.plumbing.arguments import Array
 from droplab.widgets.explorers.your_data.remedies import with_controls
 
 _END = 1 + 1e-5  # gives p = 1 a place on an axis of log-odds
-_TO_AXIS_AND_BACK = (lambda p: logit(np.clip(p, 1e-9, 1) / _END), lambda x: _END * expit(x))
 _P = "keep probability $p$"
 _NAMED = (("amber", "-"), ("average", "--"), ("simplified", "-."))  # the largest weights' lines
 
@@ -59,27 +58,23 @@ class Advice(Plot[Found]):
     legend_columns = (1, 1, 1)
 
     def frame(self, v: Found, *axes: Panel) -> None:
-        title = f"{shorten(v.table, 36)}: predicting {shorten(v.target, 30)} from {v.n:,} rows"
-        if v.p == 1:
-            title = f"This advice is for no dropout: use rate 0, which is p = 1\n{title}"
-        elif not v.dropout_helps:
-            verdict = f"Dropout at rate {v.rate:g} shows no gain. For advice without it, set p to 1"
-            title = f"{verdict}\n{title}"
-        self.figure.suptitle(title, x=0.012, ha="left", size=12, color=INK, parse_math=False)
+        self.figure.suptitle(_title(v), x=0.012, ha="left", size=12, color=INK, parse_math=False)
         for ax in axes:
-            ax.set_xscale("function", functions=_TO_AXIS_AND_BACK)
+            ax.set_xscale("function", functions=(_to_log_odds, _from_log_odds))
             ax.set_xticks([0.01, 0.5, 0.99, 1], ["0.01", "0.5", "0.99", "1"])
             ax.set_xlim(v.p_grid[0], 1)
-        _errors(axes[0], v)
-        _weights(axes[1], v)
-        _learning_rates(axes[2], v)
-        for ax in axes[:2]:
-            plain_ticks(ax.yaxis)
+        errors, weights, learning_rates = axes
+        _errors(errors, v)
+        _weights(weights, v)
+        _learning_rates(learning_rates, v)
 
     def draw(self, v: Found, *axes: Panel) -> None:
+        """Only the keep probability to compare with moves."""
+        errors = axes[0]
         ring = {"mfc": "none", "mec": COLORS["iterates"], "mew": 2, "ms": 10}
-        ring["clip_on"] = v.other_loo_error > axes[0].get_ylim()[1]
-        m.point(axes[0], v.other_p, v.other_loo_error, "iterates", "to compare", **ring)
+        # At p = 1 it stands on the panel's edge, and is drawn whole unless it is off the scale.
+        ring["clip_on"] = v.other_loo_error > errors.get_ylim()[1]
+        m.point(errors, v.other_p, v.other_loo_error, "iterates", "to compare", **ring)
         for ax in axes:
             m.upright(ax, v.other_p, "iterates", zorder=2)
 
@@ -94,9 +89,28 @@ class Advice(Plot[Found]):
         return f"{advice} With p = {v.other_p:g}, the leave-one-out error would be {error}."
 
 
+def _to_log_odds(p: Array) -> Array:
+    return logit(np.clip(p, 1e-9, 1) / _END)
+
+
+def _from_log_odds(place: Array) -> Array:
+    return _END * expit(place)
+
+
+def _title(v: Found) -> str:
+    subject = f"{shorten(v.table, 36)}: predicting {shorten(v.target, 30)} from {v.n:,} rows"
+    if v.p == 1:
+        return f"This advice is for no dropout: use rate 0, which is p = 1\n{subject}"
+    if not v.dropout_helps:
+        verdict = f"Dropout at rate {v.rate:g} shows no gain. For advice without it, set p to 1"
+        return f"{verdict}\n{subject}"
+    return subject
+
+
 def _errors(ax: Panel, v: Found) -> None:
-    rivals = [v.mean_loo_error, v.weight_decay_loo_error]
-    ax.set_ylim(span(np.r_[v.loo_path.clip(max=1.5 * v.mean_loo_error), v.loo_error, rivals]))
+    of_interest = v.loo_path.clip(max=1.5 * v.mean_loo_error)  # worse would flatten the rest
+    ax.set_ylim(span([*of_interest, v.loo_error, v.mean_loo_error, v.weight_decay_loo_error]))
+    plain_ticks(ax.yaxis)
     m.line(ax, v.p_grid, v.loo_path, "theory", "dropout")
     m.level(ax, v.mean_loo_error, "muted", "predicting the mean")
     if v.ols_loo_error < ax.get_ylim()[1]:
@@ -108,16 +122,24 @@ def _errors(ax: Panel, v: Found) -> None:
 
 def _weights(ax: Panel, v: Found) -> None:
     varies = v.spread > 0  # a bias does not
-    names, paths = v.feature[varies], (v.weights_path * v.spread)[:, varies]
+    names = v.feature[varies].tolist()
+    paths = (v.weights_path * v.spread)[:, varies]
     advised = (v.weights * v.spread)[varies]
-    ax.set_ylim(span(np.r_[0, paths[v.p_grid <= max(v.p, 0.999)].ravel()], 0.15))
+    tame = paths[v.p_grid <= max(v.p, 0.999)]  # weights can run wild as p nears 1
+    ax.set_ylim(span(np.append(0, tame), margin=0.15))
+    plain_ticks(ax.yaxis)
     m.threads(ax, v.p_grid, paths, "muted", alpha=0.6 if len(names) < 50 else 0.15)
     largest = np.argsort(-np.abs(advised))[: len(_NAMED)]
-    for rank, (j, (role, dashes)) in enumerate(zip(largest, _NAMED, strict=False), 1):
-        name = textwrap.fill(shorten(str(names[j]), 90, names.tolist()), 24)
-        name = name.replace("$", r"\$")  # a column's name is no formula
-        m.line(ax, v.p_grid, paths[:, j], role, f"{rank}. {name}", ls=dashes)
+    for rank, j in enumerate(largest):
+        role, dashes = _NAMED[rank]
+        label = f"{rank + 1}. {_legend_name(names[j], names)}"
+        m.line(ax, v.p_grid, paths[:, j], role, label, ls=dashes)
         m.dots(ax, v.p, advised[j], role, ms=7, zorder=5, clip_on=False)
+
+
+def _legend_name(name: str, names: list[str]) -> str:
+    lines = textwrap.fill(shorten(name, letters=90, among=names), width=24)
+    return lines.replace("$", r"\$")  # a column's name is no formula
 
 
 def _learning_rates(ax: Panel, v: Found) -> None:

@@ -28,21 +28,31 @@ def advised(
 ) -> xr.Dataset:
     """With leave-one-out error, weights and the largest stable step size, each against p."""
     advice = dl.advise(problem, scheme=scheme, optimizer=optimizer, steps=steps, p=p)
-    p, is_large = advice.p.item(), problem.d > 40
-    odds = np.geomspace(min(0.01, p / 2), 3e5, 25 if is_large else 79)
-    p_grid = np.unique([*odds / (1 + odds), p, 1])
-    p_map = np.unique([*(odds / (1 + odds))[:: 6 if is_large else 3], p, 1])
-    fresh = dl.SGD(optimizer.batch, optimizer.momentum)
-    edges = dl.stability(problem, p_map, scheme=scheme, optimizer=fresh)
-    curves = {
+    p = advice.p.item()
+    curves = curves_against_p(problem, scheme, optimizer, p)
+    fit = dl.estimators(problem, p).drop_vars("beta_tilde_cov")
+    about = {"table": name, "target": problem.target, "notes": " ".join(problem.notes)}
+    return advice.assign({**fit, **curves}).assign_attrs(about)
+
+
+def curves_against_p(
+    problem: dl.Problem, scheme: str, optimizer: dl.SGD, advised_p: float
+) -> dict[str, object]:
+    is_large = problem.d > 40  # and so slow as to call for coarse grids
+    # Evenly spaced in log-odds, since the best p often lies very near 1.
+    odds = np.geomspace(min(0.01, advised_p / 2), 3e5, 25 if is_large else 79)
+    spaced = odds / (1 + odds)
+    p_grid = np.unique([*spaced, advised_p, 1])
+    # A stable step size takes longest to find, so it gets fewer points.
+    p_map = np.unique([*spaced[:: 6 if is_large else 3], advised_p, 1])
+    fresh_batches = dl.SGD(optimizer.batch, optimizer.momentum)
+    edges = dl.stability(problem, p_map, scheme=scheme, optimizer=fresh_batches)
+    return {
         "loo_path": dl.cross_validate(problem, p_grid).loo_error.rename(p="p_grid"),
         "weights_path": dl.estimators(problem, p_grid).weights.rename(p="p_grid"),
         "alpha_critical": edges.alpha_critical.rename(p="p_map"),
         "spread": ("feature", problem.X.std(axis=0)),
     }
-    fit = dl.estimators(problem, p).drop_vars("beta_tilde_cov")
-    about = {"table": name, "target": problem.target, "notes": " ".join(problem.notes)}
-    return advice.assign({**fit, **curves}).assign_attrs(about)
 
 
 def beside_other_p(advice: xr.Dataset, problem: dl.Problem, other_p: float) -> xr.Dataset:

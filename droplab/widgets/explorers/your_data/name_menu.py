@@ -28,6 +28,10 @@ class NameMenu(anywidget.AnyWidget):
             return
         if checked is None:
             self.value = name
+            return
+        ticked = set(self.value)
+        if checked:
+            ticked.add(name)
         else:
-            ticked = {*self.value, name} if checked else {*self.value} - {name}
-            self.value = tuple(each for each in self.options if each in ticked)
+            ticked.discard(name)
+        self.value = tuple(each for each in self.options if each in ticked)

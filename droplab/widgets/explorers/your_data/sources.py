@@ -22,22 +22,25 @@ class Source:
     name: str
     content: bytes | pd.DataFrame
     code: str
-    _last: tuple[str, pd.DataFrame] | None = field(default=None, init=False)
+    _last_read: dict[str, pd.DataFrame] = field(default_factory=dict, init=False)
 
     @cached_property
     def sheets(self) -> list[str]:
-        return tables.sheets(io.BytesIO(self.content)) if isinstance(self.content, bytes) else []
+        if isinstance(self.content, pd.DataFrame):
+            return []
+        return tables.sheets(io.BytesIO(self.content))
 
     def read(self, options: dict) -> pd.DataFrame:
         """The table. It is kept until the options change, since a large file is slow to read."""
-        if self._last is None or self._last[0] != repr(options):
+        key = repr(options)
+        if key not in self._last_read:
             opened = io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content
-            self._last = repr(options), tables.read(opened, **options)
-        return self._last[1]
+            self._last_read = {key: tables.read(opened, **options)}
+        return self._last_read[key]
 
 
-#: The checksum and the bytes of each upload, for as long as an explorer holds it.
-_UPLOADS: WeakKeyDictionary[Source, tuple[str, bytes]] = WeakKeyDictionary()
+#: The bytes of each upload under their checksum, for as long as an explorer holds the source.
+_UPLOADS: WeakKeyDictionary[Source, dict[str, bytes]] = WeakKeyDictionary()
 
 
 def from_upload(name: str, content: bytes) -> Source:
@@ -48,18 +51,20 @@ def from_upload(name: str, content: bytes) -> Source:
         f"source = YourData.uploaded({name!r}, checksum={checksum!r})"
     )
     source = Source(name, content, code)
-    _UPLOADS[source] = checksum, content
+    _UPLOADS[source] = {checksum: content}
     return source
 
 
 def uploaded(path: str, checksum: str) -> io.BytesIO:
     """The file that was advised on: the upload, or else the one at `path` if it is the same."""
-    if held := dict(_UPLOADS.values()).get(checksum):
-        return io.BytesIO(held)
+    for held in _UPLOADS.values():
+        if checksum in held:
+            return io.BytesIO(held[checksum])
     remedy = "Upload it to the explorer again, or give the path of the file that you uploaded."
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path!r} is neither uploaded nor on this computer. {remedy}")
-    if _checksum(content := Path(path).read_bytes()) != checksum:
+    content = Path(path).read_bytes()
+    if _checksum(content) != checksum:
         raise ValueError(f"{path!r} on this computer is not the file that was advised on. {remedy}")
     return io.BytesIO(content)
 
@@ -80,6 +85,7 @@ def from_problem(name: str, problem: dl.Problem) -> Source:
     table = table_of(problem)
     if problem.X.size <= script.MOST_NUMBERS:
         return Source(name, table, script.assignment("source", table))
+    # Too large to write out, so the code starts from the reader's own `problem`.
     given = script.assignment("problem", problem)
     return Source(name, table, script.assemble([table_of], [given], ["source = table_of(problem)"]))
 

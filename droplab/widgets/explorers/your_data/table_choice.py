@@ -14,7 +14,8 @@ from droplab.widgets.machinery.controls import Settings
 READING = ("header", "sep", "decimal", "na", "encoding", "sheet", "totals", "levels")
 COLUMNS = ("target", "groups", "features")
 FITTING = ("missing", "standardize", "intercept")
-GUESSED = dict.fromkeys(READING + COLUMNS)
+#: The choices that belong to one table, each left to droplab.
+GUESSED: Settings = dict.fromkeys(READING + COLUMNS)
 #: These speak of one sheet's lines and columns, so they would misread another.
 _OF_ONE_SHEET = ("header", "totals", "levels")
 
@@ -32,19 +33,21 @@ class TableChoice:
     def changed(self, settings: Settings) -> "TableChoice":
         """With those of the settings that concern the table, whose columns must exist."""
         changes = {name: value for name, value in settings.items() if name in self.chosen}
+        if not changes:
+            return self  # which keeps its problem, so the recipe need not start again
         if changes.get("features") is not None:
             changes["features"] = [str(name) for name in as_list(changes["features"])]
-        if changes:
-            new = TableChoice(self.source, self.chosen | self._consequences(changes) | changes)
-        else:
-            new = self
-        if changes.get("target") is not None:
-            choose("target", changes["target"], dict.fromkeys(new.responses))
-        if not isinstance(changes.get("groups"), range | None):
-            choose("groups", changes["groups"], dict.fromkeys(new.frame))
-        for name in changes.get("features") or ():
-            choose("features", name, dict.fromkeys(new.others))
+        new = TableChoice(self.source, self.chosen | self._consequences(changes) | changes)
+        new._require_columns(changes)
         return new
+
+    def _require_columns(self, changes: Settings) -> None:
+        if changes.get("target") is not None:
+            choose("target", changes["target"], dict.fromkeys(self.responses))
+        if not isinstance(changes.get("groups"), range | None):
+            choose("groups", changes["groups"], dict.fromkeys(self.frame))
+        for name in changes.get("features") or ():
+            choose("features", name, dict.fromkeys(self.others))
 
     def _consequences(self, changes: Settings) -> Settings:
         """What follows from these changes, unless they say otherwise."""
@@ -52,8 +55,9 @@ class TableChoice:
             return dict.fromkeys(_OF_ONE_SHEET)
         is_same_reading = changes.keys().isdisjoint(READING)
         if "target" in changes and is_same_reading and self.picked is not None:
-            with_old_response = dict.fromkeys([*self.chosen["features"], self.target])
-            return {"features": list(with_old_response)}
+            # The old response could not be ticked, so the reader never chose to leave it out.
+            features = dict.fromkeys([*self.chosen["features"], self.target])
+            return {"features": list(features)}
         return {}
 
     @cached_property
@@ -62,15 +66,18 @@ class TableChoice:
 
     @cached_property
     def groups(self) -> str | range | None:
-        if isinstance(self.chosen["groups"], range):  # every row apart, however many there are
+        groups = self.chosen["groups"]
+        if isinstance(groups, range):  # every row apart, however many there are
             return range(len(self.frame))
-        return self.chosen["groups"] if self.chosen["groups"] in self.frame else None
+        return groups if groups in self.frame else None
 
     @cached_property
     def responses(self) -> list[str]:
-        if names := [name for name in tables.numeric_columns(self.frame) if name != self.groups]:
-            return names
-        raise ValueError("No column holds numbers that vary, so there is no response.")
+        """The columns that could be the response."""
+        names = [name for name in tables.numeric_columns(self.frame) if name != self.groups]
+        if not names:
+            raise ValueError("No column holds numbers that vary, so there is no response.")
+        return names
 
     @cached_property
     def target(self) -> str:
@@ -78,25 +85,27 @@ class TableChoice:
         if self.chosen["target"] in self.responses:
             return self.chosen["target"]
         frame = self.frame
-        return max(
-            reversed(self.responses),
-            key=lambda name: (2 * frame[name].count() > len(frame), frame[name].nunique() > 2),
-        )
+        filled = [name for name in self.responses if frame[name].count() > len(frame) / 2]
+        candidates = filled or self.responses
+        graded = [name for name in candidates if frame[name].nunique() > 2]
+        return (graded or candidates)[-1]
 
     @cached_property
     def others(self) -> list[str]:
+        """The columns that could be features."""
         return [name for name in self.frame if name not in (self.target, self.groups)]
 
     @cached_property
     def picked(self) -> list[str] | None:
         """The features that the reader ticked, or None if droplab is to choose."""
         names = self.chosen["features"]
-        if names is None or not {*names} <= {*self.frame}:
+        if names is None or not set(names) <= set(self.frame):
             return None
         return [name for name in names if name in self.others]
 
     @cached_property
     def left_out(self) -> dict[str, str]:
+        """The columns that cannot serve as features, each with the reason."""
         labels = self.groups if isinstance(self.groups, str) else None
         return tables.left_out(self.frame, self.target, self.picked, labels)
 
@@ -112,6 +121,8 @@ class TableChoice:
 
     @property
     def code(self) -> str:
+        """Lines that make `problem` again."""
+        # Python writes an infinity as `inf`, which it cannot read without an import.
         infinity = "from math import inf\n" if "inf" in repr(self.chosen["na"]) else ""
         return (
             f"{infinity}from droplab import tables\n{self.source.code}\n"
@@ -120,10 +131,14 @@ class TableChoice:
         )
 
     def _reading(self) -> Settings:
-        names = (*READING, "groups") if isinstance(self.chosen["groups"], str) else READING
+        """The options for `tables.read`, which keeps a column of groups' labels as text."""
+        names = list(READING)
+        if isinstance(self.chosen["groups"], str):
+            names.append("groups")
         return {name: self.chosen[name] for name in names if self.chosen[name] is not None}
 
     def _fitting(self) -> Settings:
+        """The options for `Problem.from_table`."""
         columns = {"features": self.picked, "groups": self.groups}
         given = {name: value for name, value in columns.items() if value is not None}
         return given | {name: self.chosen[name] for name in FITTING}

@@ -1,5 +1,6 @@
 """A button that takes a file from the reader's machine to the kernel."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -20,22 +21,30 @@ class UploadButton(anywidget.AnyWidget):
         self, take: Callable[[str, bytes], None], refuse: Callable[[str, str], None]
     ) -> None:
         super().__init__()
-        self._take, self._refuse, self._received = take, refuse, bytearray()
+        self._take = take
+        self._refuse = refuse
+        self._received = bytearray()
         self.on_msg(self._receive)
 
     def _receive(self, _: object, about: dict, pieces: list[memoryview]) -> None:
-        name, size = about["name"], about["size"]
+        """A message from the browser: a piece of a file, or why there will be none."""
+        name = about["name"]
+        size = about["size"]
         if "error" in about:
             self._refuse(name, f"The browser could not open it. {about['error']}")
         elif size > self.limit:
-            self._refuse(
-                name,
-                f"It is {-(-size // 10**5) / 10:g} MB, and the limit is {self.limit / 10**6:g} MB. "
-                "Upload fewer rows or columns, or put the file beside this notebook and run "
-                "widgets.your_data(dl.Problem.from_table(path, target)).",
-            )
+            self._refuse(name, self._too_large(size))
         else:
             self._received[about["start"] :] = b"".join(pieces)
             if len(self._received) == size:
-                content, self._received = bytes(self._received), bytearray()
+                content = bytes(self._received)
+                self._received = bytearray()
                 self._take(name, content)
+
+    def _too_large(self, size: int) -> str:
+        megabytes = math.ceil(size / 10**5) / 10  # upwards, so that it never equals the limit
+        return (
+            f"It is {megabytes:g} MB, and the limit is {self.limit / 10**6:g} MB. "
+            "Upload fewer rows or columns, or put the file beside this notebook and run "
+            "widgets.your_data(dl.Problem.from_table(path, target))."
+        )
