@@ -67,25 +67,36 @@ def _copy_book(folder: Path, solutions: bool) -> None:
     for original, copy in copies.items():
         content = original.read_bytes() if solutions else without_solutions(original)
         if not os.path.lexists(copy):
-            # A half-written notebook would pass for the reader's own from then on.
-            unfinished = folder / f".{original.name}.part"
-            unfinished.write_bytes(content)
-            unfinished.replace(copy)
+            _write_whole(copy, content)
         elif not copy.is_file() or copy.read_bytes() != content:
-            lack = ", which has no solutions" if solutions and not _has_solutions(copy) else ""
-            remedy = "For a fresh copy, rename it and run droplab again."
-            print(f"Kept your {copy.name}{lack}. {remedy}")
+            _say_kept(copy, solutions)
     print(f"The book is in {folder}", flush=True)
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """A half-written notebook would pass for the reader's own from then on."""
+    unfinished = path.with_name(f".{path.name}.part")
+    unfinished.write_bytes(content)
+    unfinished.replace(path)
+
+
+def _say_kept(copy: Path, wants_solutions: bool) -> None:
+    lack = ", which has no solutions" if wants_solutions and not _has_solutions(copy) else ""
+    print(f"Kept your {copy.name}{lack}. For a fresh copy, rename it and run droplab again.")
 
 
 def _has_solutions(path: Path) -> bool:
     return path.is_file() and any(start.encode() in path.read_bytes() for start in _SOLUTION)
 
 
+def _is_solution(cell: dict) -> bool:
+    return "".join(cell["source"]).startswith(_SOLUTION)
+
+
 def without_solutions(path: Path) -> bytes:
+    """A notebook's file, less the cells that hold solutions."""
     notebook = json.loads(path.read_bytes())
-    cells = notebook["cells"]
-    cells[:] = [cell for cell in cells if not "".join(cell["source"]).startswith(_SOLUTION)]
+    notebook["cells"] = [cell for cell in notebook["cells"] if not _is_solution(cell)]
     return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
 
 

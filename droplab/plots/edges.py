@@ -1,5 +1,7 @@
 """Labels that stay inside a panel, and flags at its edge for what has left it."""
 
+from typing import cast
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.collections import LineCollection
@@ -15,16 +17,22 @@ from droplab.plots.style import INK, Panel
 from droplab.plumbing.arguments import Array
 
 LANDMARK = "landmark"  #: the `gid` of points that each get an arrowhead when out of view
-_VIEW = Bbox.unit().padded(1e-6)
+_VIEW = Bbox.unit().padded(1e-6)  # so that rounding puts nothing on the edge out of view
 _PLATE = {"fc": "white", "alpha": 0.8, "lw": 0, "pad": 1}
-_GAP = np.array([24, 8])  # pixels between a point and its tag
+_GAP = (24, 8)  # pixels between a point and its tag, across and up
 _INSET = 26  # pixels at the edge, where an arrowhead may stand
+_ARROWHEAD_INSET = 0.018  # as a share of the panel, so that all of it shows
+#: Pixels by which a text may move up or down to get clear of another, the least first.
+_RISES = sorted(range(-400, 400, 8), key=abs)
+_ARROWHEADS = {"above": "^", "below": "v", "right": ">", "left": "<"}
+_ARROWS = {"above": "↑", "below": "↓", "right": "→", "left": "←"}
 
 
 def tag(ax: Panel, x: float, y: float, text: str, ha: str = "left", va: str = "bottom") -> None:
     """Plain text beside a point, moved as needed to be inside the panel and clear of other text."""
-    gap = _GAP * np.array([1 if ha == "left" else -1, 1 if va == "bottom" else -1]) / ax.bbox.size
-    _place(ax, _shares(ax, [[x, y]])[0] + gap, Text(text=text, ha=ha, va=va, parse_math=False))
+    away = np.array([1 if ha == "left" else -1, 1 if va == "bottom" else -1])
+    beside = _shares(ax, [[x, y]])[0] + away * _GAP / ax.bbox.size
+    _place(ax, beside, Text(text=text, ha=ha, va=va, parse_math=False))
 
 
 def flag(ax: Panel, mark: Artist) -> None:
@@ -32,32 +40,52 @@ def flag(ax: Panel, mark: Artist) -> None:
 
     A mark with no numbers but NaN does not exist at this setting, so it leaves the legend.
     """
-    name = "" if str(mark.get_label()).startswith("_") else str(mark.get_label())
-    if not (name or mark.get_gid() == LANDMARK) or not len(points := _points(ax, mark)):
+    name = _legend_name(mark)
+    is_landmark = mark.get_gid() == LANDMARK
+    if not name and not is_landmark:
         return
-    if not len(points := points[~np.isnan(points).any(axis=1)]):
+    points = _points(ax, mark)
+    if len(points) == 0:  # a key to the colours
+        return
+    points = points[~np.isnan(points).any(axis=1)]
+    if len(points) == 0:
         mark.set_label("")
         return
     shares = _shares(ax, points)
-    beyond = shares - shares.clip(*_VIEW.intervalx)
-    is_out = beyond.any(axis=1)
-    if isinstance(mark, Line2D) and mark.get_gid() == LANDMARK:
-        for share, gap in zip(shares[is_out], beyond[is_out], strict=True):
-            x, y = share.clip(0.018, 0.982)
-            arrow = Line2D([x], [y], marker="^v><"[_side(gap)], color=mark.get_color())
-            arrow.set(transform=ax.transAxes, ms=9, zorder=7, mew=mark.get_markeredgewidth())
-            arrow.set(mfc=mark.get_markerfacecolor(), mec=mark.get_markeredgecolor())
-            ax.add_artist(arrow)
-    is_dots = isinstance(mark, Line2D) and mark.get_linestyle() == "None"
-    if not name or not is_out.all():
-        return
-    if not is_dots and Path(shares).intersects_bbox(_VIEW, filled=isinstance(mark, Polygon)):
-        return
-    nearest = np.abs(beyond).sum(axis=1).argmin()
-    words = f"{'↑↓→←'[_side(beyond[nearest])]} {name}"
-    if ax.get_yscale() == "log" and not points[:, 1].any():
-        words += ": 0"
-    _place(ax, shares[nearest], Text(text=words, ha="center", va="center"))
+    is_out = _beyond(shares).any(axis=1)
+    if is_landmark:
+        for share in shares[is_out]:
+            _arrowhead(ax, cast(Line2D, mark), share)
+    if name and is_out.all() and not _crosses_view(mark, shares):
+        is_zero = ax.get_yscale() == "log" and not points[:, 1].any()
+        _name_at_edge(ax, f"{name}: 0" if is_zero else name, shares)
+
+
+def _legend_name(mark: Artist) -> str:
+    label = str(mark.get_label())
+    return "" if label.startswith("_") else label  # as matplotlib labels a nameless mark
+
+
+def _arrowhead(ax: Panel, mark: Line2D, share: Array) -> None:
+    x, y = share.clip(_ARROWHEAD_INSET, 1 - _ARROWHEAD_INSET)
+    arrow = Line2D([x], [y], marker=_ARROWHEADS[_side(share)], ms=9, color=mark.get_color())
+    # A hollow point means something else than a filled one.
+    arrow.set_markerfacecolor(mark.get_markerfacecolor())
+    arrow.set(mec=mark.get_markeredgecolor(), mew=mark.get_markeredgewidth())
+    arrow.set(transform=ax.transAxes, zorder=7)
+    ax.add_artist(arrow)
+
+
+def _crosses_view(mark: Artist, shares: Array) -> bool:
+    """A line or an area can be in view though none of its points is."""
+    if isinstance(mark, Line2D) and mark.get_linestyle() == "None":
+        return False
+    return Path(shares).intersects_bbox(_VIEW, filled=isinstance(mark, Polygon))
+
+
+def _name_at_edge(ax: Panel, name: str, shares: Array) -> None:
+    nearest = shares[np.abs(_beyond(shares)).sum(axis=1).argmin()]
+    _place(ax, nearest, Text(text=f"{_ARROWS[_side(nearest)]} {name}", ha="center", va="center"))
 
 
 def _points(ax: Panel, mark: Artist) -> Array:
@@ -73,20 +101,36 @@ def _shares(ax: Panel, points: ArrayLike) -> Array:
     return ax.transLimits.transform(ax.transScale.transform(points)).clip(-1e6, 1e6)
 
 
-def _side(beyond: Array) -> int:
-    """Above, below, right or left."""
-    return int(np.argmax([beyond[1], -beyond[1], beyond[0], -beyond[0]]))
+def _beyond(shares: Array) -> Array:
+    """How far each lies outside the panel, across and up; 0 if it is inside."""
+    return shares - shares.clip(*_VIEW.intervalx)
+
+
+def _side(share: Array) -> str:
+    """The side of the panel that a point lies furthest beyond."""
+    across, up = _beyond(share)
+    distances = {"above": up, "below": -up, "right": across, "left": -across}
+    return max(distances, key=lambda side: distances[side])
 
 
 def _place(ax: Panel, share: Array, text: Text) -> None:
+    """Add the text at the free place that is nearest to this one."""
     taken = [other.get_window_extent().padded(4) for other in ax.texts]
     text.set(position=share.clip(0, 1), transform=ax.transAxes, in_layout=False)
     text.set(size=10, color=INK, bbox=_PLATE, zorder=4.5)
     find_fonts(text)
-    box, panel = ax.add_artist(text).get_window_extent(), ax.bbox.padded(-_INSET)
-    shift = np.clip(0, np.subtract(panel.min, box.min), np.subtract(panel.max, box.max))
-    places = (box.translated(*shift + [0, rise]) for rise in sorted(range(-400, 400, 8), key=abs))
-    inside = (place for place in places if panel.y0 - 1 < place.y0 < place.y1 < panel.y1 + 1)
-    moved = next((place for place in inside if not place.count_overlaps(taken)), box)
-    x, y = text.get_position() + np.subtract(moved.min, box.min) / ax.bbox.size
+    box = ax.add_artist(text).get_window_extent()
+    free = _free_place(box, ax.bbox.padded(-_INSET), taken)
+    x, y = text.get_position() + np.subtract(free.min, box.min) / ax.bbox.size
     text.set_position((x, y))
+
+
+def _free_place(box: Bbox, room: Bbox, taken: list[Bbox]) -> Bbox:
+    """The box moved into the room, then up or down until it is clear. Failing that, it stays."""
+    across, up = np.clip(0, np.subtract(room.min, box.min), np.subtract(room.max, box.max))
+    for rise in _RISES:
+        place = box.translated(across, up + rise)
+        is_inside = room.y0 - 1 < place.y0 < place.y1 < room.y1 + 1
+        if is_inside and not place.count_overlaps(taken):
+            return place
+    return box

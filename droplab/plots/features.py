@@ -10,6 +10,8 @@ from droplab.plots.style import Panel
 from droplab.plots.view import follow, follow_equally
 from droplab.plumbing.arguments import Array
 
+_LONGEST_LABEL = 36  # letters that fit along a panel
+
 
 class FeaturePlot(Plot[V]):
     """`x` and `y` name the features to draw, by default the first two.
@@ -27,8 +29,9 @@ class FeaturePlot(Plot[V]):
         standardised: bool = False,
     ) -> None:
         self.features: list[str] = data.feature.values.tolist()
-        chosen = dict.fromkeys([x, y or x] if x else self.features[:2])
-        self.places = [self.features.index(name) for name in chosen]
+        chosen = [x, y or x] if x else self.features[:2]
+        #: Of the chosen features. There is only one if both menus name the same.
+        self.places = [self.features.index(name) for name in dict.fromkeys(chosen)]
         self.unit = "\n(per standard deviation)" if standardised else ""  #: ends an axis's label
         super().__init__(data)
 
@@ -51,8 +54,9 @@ class FeaturePlot(Plot[V]):
 
     def frame(self, v: V, *axes: Panel) -> None:
         """Name the plane's axes after the chosen features."""
-        ax, wording = axes[0], self.wording
-        labels = [wording.format(self.short(j, 36 - len(wording))) + self.unit for j in self.places]
+        ax = axes[0]
+        letters = _LONGEST_LABEL - len(self.wording)
+        labels = [self.wording.format(self.short(j, letters)) + self.unit for j in self.places]
         ax.set_xlabel(labels[0], parse_math=False)
         if len(labels) > 1:
             ax.set_ylabel(labels[1], parse_math=False)

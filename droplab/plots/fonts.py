@@ -10,7 +10,10 @@ _OWN = "DejaVu Sans"
 
 def find_fonts(text: Text) -> None:
     """Have this text fall back on installed fonts that hold its letters."""
-    if not text.get_text().isascii() and (others := _fonts_for(text.get_text())):
+    if text.get_text().isascii():
+        return
+    others = _fonts_for(text.get_text())
+    if others:
         text.set_fontfamily([_OWN, *others])
 
 
@@ -21,8 +24,12 @@ def _fonts_for(words: str) -> list[str]:
     # "Last Resort" has every letter, as a box.
     fonts = [f for f in fontManager.ttflist if f.style == "normal" and "Resort" not in f.name]
     for font in sorted(fonts, key=lambda font: ("Sans" not in font.name, font.name)):
-        if missing and (rest := _lacking(font.fname, missing)) != missing:
-            missing, found = rest, [*found, font.name]
+        if not missing:
+            break
+        still_missing = _lacking(font.fname, missing)
+        if still_missing != missing:
+            found.append(font.name)
+            missing = still_missing
     return found
 
 

@@ -23,7 +23,9 @@ RADIUS = 2.45
 TARGET = r"target $\tilde\beta$"
 ERROR = r"mean of $\|\tilde\beta_k - \tilde\beta\|^2$"
 FLOOR = r"floor $\mathrm{tr}\,V$"
-_CIRCLE = np.array([f(np.linspace(0, 2 * np.pi, 97)) for f in (np.cos, np.sin)])
+_ANGLES = np.linspace(0, 2 * np.pi, 97)
+_CIRCLE = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+#: The marker and its size, for each role that has its own.
 _SHAPES = {"target": ("X", 10), "ols": ("D", 7), "ridge": ("s", 8), "truth": ("*", 13)}
 
 
@@ -73,9 +75,10 @@ def area(
     ax: Panel, x: ArrayLike, y: ArrayLike, role: str, label: str = "", alpha: float = 0.15
 ) -> None:
     """A filled polygon, cut off well outside the axes since the renderer cannot fill a huge one."""
-    sides = ((x, ax.get_xlim()), (y, ax.get_ylim()))
-    inside = np.column_stack([np.clip(side, *span(limits, 20)) for side, limits in sides])
-    ax.add_artist(Polygon(inside, color=COLORS[role], alpha=alpha, lw=0, label=label))
+    x = np.clip(x, *span(ax.get_xlim(), margin=20))
+    y = np.clip(y, *span(ax.get_ylim(), margin=20))
+    corners = np.column_stack([x, y])
+    ax.add_artist(Polygon(corners, color=COLORS[role], alpha=alpha, lw=0, label=label))
 
 
 def band(
@@ -96,7 +99,8 @@ def outline(centre: ArrayLike, cov: ArrayLike, radius: float = RADIUS) -> tuple[
     if not np.isfinite(cov).all():
         return np.nan * _CIRCLE[0], np.nan * _CIRCLE[1]
     variances, directions = np.linalg.eigh(np.asarray(cov, float))
-    x, y = np.c_[centre] + radius * directions * np.sqrt(variances.clip(0)) @ _CIRCLE
+    semi_axes = radius * directions * np.sqrt(variances.clip(0))
+    x, y = np.reshape(centre, (2, 1)) + semi_axes @ _CIRCLE
     return x, y
 
 
@@ -109,7 +113,9 @@ def reach(mean: Array | float, cov: Array) -> Array:
 def bulk(runs: Array, box: Array) -> Array:
     """Corners around nearly all runs, and around `box` unless that would shrink them to a dot."""
     corners = np.quantile(runs, [0.02, 0.98], axis=0, method="nearest")
-    return np.r_[corners, box] if np.abs(box).max() < 5 * np.abs(corners).max() else corners
+    if np.abs(box).max() < 5 * np.abs(corners).max():
+        return np.concatenate([corners, box])
+    return corners
 
 
 def ellipse(
@@ -140,8 +146,12 @@ def announce(ax: Panel, text: str, height: float = 0.08) -> None:
 
 
 def steps_across(ax: Panel, steps: Integers) -> None:
-    last, is_log = steps[-1], ax.get_xscale() == "log"
-    ax.set_xlim((0.8, 1.3 * last) if is_log else (-0.025 * last, 1.03 * last))
+    """Fit the horizontal axis to the steps, with room for a point at either end."""
+    last = steps[-1]
+    if ax.get_xscale() == "log":
+        ax.set_xlim(0.8, 1.3 * last)
+    else:
+        ax.set_xlim(-0.025 * last, 1.03 * last)
 
 
 def follow_decay(ax: Panel, steps: Integers, *curves: ArrayLike, depth: float = 6) -> None:
@@ -152,8 +162,13 @@ def follow_decay(ax: Panel, steps: Integers, *curves: ArrayLike, depth: float = 
     if ax.get_yscale() != "log":
         ax.set_yscale("log")
     steps_across(ax, steps)
-    shown = (curve[curve > 0] for curve in map(np.atleast_1d, curves))
-    follow(ax.yaxis, [], *(c.clip(c[0] / 10**depth, c[0] * 1e8) for c in shown if c.size))
+    subject: list[float] = []
+    for curve in map(np.atleast_1d, curves):
+        positive = curve[curve > 0]
+        if positive.size:
+            start = positive[0]
+            subject += positive.clip(start / 10**depth, start * 1e8).tolist()
+    follow(ax.yaxis, subject)
 
 
 def cursor(
@@ -176,18 +191,24 @@ def number(value: float) -> str:
     if not np.isfinite(value):
         return "more than a computer can hold"
     digits = f"{value:.3g}"
-    return f"{float(digits):,.0f}" if 999.5 <= abs(value) < 1e6 else digits
+    if 999.5 <= abs(value) < 1e6:  # 1,230 in place of 1.23e+03
+        return f"{float(digits):,.0f}"
+    return digits
 
 
 def safely(limit: float | Array, rounding: str = ROUND_DOWN) -> str:
     """Four digits, rounded to the side on which a promise about the limit stays true."""
-    return f"{float(Context(4, rounding).create_decimal(f'{limit:.12g}')):g}"
+    meant = f"{limit:.12g}"  # or a computed 2 might be rounded down to 1.999
+    rounded = Context(prec=4, rounding=rounding).create_decimal(meant)
+    return f"{float(rounded):g}"
 
 
 def percent(share: float) -> str:
     """Never rounded to none or to all, unless it is."""
-    digits = 4 if 0.99 < share < 1 else 2
-    return f"{share:,.0%}" if share >= 1 else f"{100 * share:.{digits}g}%"
+    if share >= 1:
+        return f"{share:,.0%}"
+    digits = 4 if share > 0.99 else 2
+    return f"{100 * share:.{digits}g}%"
 
 
 def coincide(one: Array, other: Array) -> bool:

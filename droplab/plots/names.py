@@ -8,7 +8,7 @@ from unicodedata import east_asian_width
 def shorten(name: str, letters: int = 14, among: Sequence[str] = ()) -> str:
     """A name in so many letters, which differs from the other names `among` as they are cut."""
     if any(east_asian_width(letter) == "W" for letter in name):
-        letters = 2 * letters // 3
+        letters = 2 * letters // 3  # since such letters are wider
     others = [other for other in among if other != name]
     short = _cut(name, letters, among)
     # Only names that start alike can end up alike.
@@ -23,9 +23,15 @@ def _cut(name: str, letters: int, among: Sequence[str]) -> str:
     if len(name) <= letters:
         return name
     shared = max((len(commonprefix([name, other])) for other in among if other != name), default=0)
-    if shared < letters - 2:
+    if shared < letters - 2:  # the start alone tells it apart
         return name[: letters - 1] + "…"
     head = letters // 3
     room = letters - head - 1
-    rest = name[min(max(name.rfind(" ", 0, shared) + 1, shared - room // 2), len(name) - room) :]
-    return f"{name[:head]}…{rest if len(rest) <= room else rest[: room - 1] + '…'}"
+    # Go on from the word that differs, unless the difference would then be out of sight.
+    word_start = name.rfind(" ", 0, shared) + 1
+    start = max(word_start, shared - room // 2)
+    start = min(start, len(name) - room)  # so as to leave no room unused
+    rest = name[start:]
+    if len(rest) > room:
+        rest = rest[: room - 1] + "…"
+    return f"{name[:head]}…{rest}"

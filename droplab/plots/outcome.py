@@ -12,6 +12,8 @@ from droplab.plumbing.arguments import Array, Integers
 MEAN = "the mean diverges"
 VARIANCE = "the variance diverges"
 BRINK = "training is on the brink of diverging"
+#: Round settings can land exactly on a threshold, where rounding would pick the side.
+_ON_THRESHOLD = 1e-12
 
 
 class Outcome(Values):
@@ -66,19 +68,20 @@ class Outcome(Values):
 
     def failure(self, row: int = 0) -> str:
         """What goes wrong at this step size; nothing, if the mean and the variance converge."""
-        # Round settings can land exactly on a threshold, where rounding would pick the side.
-        if self.alpha / self.alpha_mean.flat[row] > 1 - 1e-12:
+        if self.alpha / self.alpha_mean.flat[row] > 1 - _ON_THRESHOLD:
             return MEAN
         beyond = self.alpha / self.alpha_critical.flat[row] - 1
-        if abs(beyond) < 1e-12:
+        if abs(beyond) < _ON_THRESHOLD:
             return BRINK
         return VARIANCE if beyond > 0 else ""
 
     def too_large(self, errors: Array, row: int = 0) -> str:
         """Any failure, with a word for a reader who would look for it in vain in these errors."""
-        if self.failure(row) in (MEAN, VARIANCE) and errors[-1] <= errors.min():
-            return f"{self.failure(row)}, though not yet within the steps shown"
-        return self.failure(row)
+        failure = self.failure(row)
+        is_still_falling = errors[-1] <= errors.min()
+        if failure in (MEAN, VARIANCE) and is_still_falling:
+            return f"{failure}, though not yet within the steps shown"
+        return failure
 
     def has_floor(self, row: int = 0) -> bool:
         return not self.failure(row) and bool(self.floor.flat[row] > 0)
@@ -100,6 +103,8 @@ class Outcome(Values):
             return f"For both, {failures[0]}" if alike else "Neither converges here"
         if any(failures):
             return f"Only {names[failures.index('')]} converges here"
-        if not any(floors):
-            return "Neither has a floor here"
-        return "" if all(floors) else f"Only {names[floors.index(True)]} has a floor here"
+        if all(floors):
+            return ""
+        if any(floors):
+            return f"Only {names[floors.index(True)]} has a floor here"
+        return "Neither has a floor here"

@@ -1,7 +1,7 @@
 """A plot in two parts: a frame that is drawn once, and data that are blitted onto it."""
 
 import io
-from typing import ClassVar, Generic, TypeVar, cast
+from typing import ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 import xarray as xr
@@ -18,6 +18,14 @@ from droplab.plumbing.arguments import Array
 
 V = TypeVar("V", bound=Values)
 _SPARE = 12  # pixels of the padding around a panel that longer labels may take
+
+
+class _PanelState(NamedTuple):
+    """All that `draw` can change in a panel's frame."""
+
+    title: str
+    limits: tuple[float, ...]
+    legend: list[Entry]
 
 
 class Plot(Generic[V]):
@@ -45,9 +53,9 @@ class Plot(Generic[V]):
         self._layout = cast(LayoutEngine, self.figure.get_layout_engine())
         self.figure.set_layout_engine("none")
         self._frame = set(self._artists())
-        self._shown: list[tuple] = []
-        self._listed: list[list[Entry]] = []
-        self._room = np.zeros(0)
+        self._shown: list[_PanelState] = []  # in the saved background
+        self._listed: list[list[Entry]] = []  # in the legends
+        self._room: Array | None = None  # the `_overhangs` that the layout allows
         self.update(data)
 
     def frame(self, v: V, *axes: Panel) -> None:
@@ -63,6 +71,7 @@ class Plot(Generic[V]):
         """Under each panel, where no data can ever cover it."""
         for ax, columns in zip(self.axes, self.legend_columns, strict=True):
             ax.legend_ = None
+            # Clear of the ticks and of each line of the axis's label.
             inches_below = 0.5 + 0.17 * ax.get_xlabel().count("\n")
             if ax.get_legend_handles_labels()[0]:
                 ax.legend(
@@ -111,34 +120,36 @@ class Plot(Generic[V]):
             named.add((mark.axes, mark.get_label()))
         return self._marks()
 
-    def _entries(self) -> list[list[Entry]]:
-        return [entries(ax) for ax in self.axes]
-
-    def _state(self) -> list[tuple]:
-        """All that `draw` can change in the frame."""
-        panels = zip(self.axes, self._entries(), strict=True)
-        return [(ax.get_title("left"), ax.axis(), listed) for ax, listed in panels]
+    def _state(self) -> list[_PanelState]:
+        return [_PanelState(ax.get_title("left"), ax.axis(), entries(ax)) for ax in self.axes]
 
     def _reframe(self, v: V, marks: list[Artist]) -> list[Artist]:
         """Draw the frame again. The layout is slow, so it waits until the words outgrow it."""
-        if self._entries() != self._listed:
+        listed = [entries(ax) for ax in self.axes]
+        if listed != self._listed:
             self.legend()
-            self._listed = self._entries()
+            self._listed = listed
         if self._shown:
             self._draw_without(marks)
         for _ in range(2):  # a layout can change the ticks, whose labels may then need another
-            if self._room.size and (self._overhangs() <= self._room).all():
+            if self._room is not None and (self._overhangs() <= self._room).all():
                 break
-            for mark in marks:
-                mark.set_in_layout(False)
-            self.figure.find_fonts()
-            self._layout.execute(self.figure)
-            marks = self._mark(v)  # the panels have new sizes
-            self._draw_without(marks)
-            self._room = self._overhangs() + _SPARE
-            self._room[0, 0] = min(self._room[0, 0], self.axes[0].bbox.x0)  # the page's edge
+            marks = self._lay_out(v, marks)
         self._background = self.figure.canvas.copy_from_bbox(self.figure.bbox)
         self._shown = self._state()
+        return marks
+
+    def _lay_out(self, v: V, marks: list[Artist]) -> list[Artist]:
+        """Size the panels to suit their words, and give the marks for those sizes."""
+        for mark in marks:
+            mark.set_in_layout(False)
+        self.figure.find_fonts()
+        self._layout.execute(self.figure)
+        marks = self._mark(v)
+        self._draw_without(marks)
+        room = self._overhangs() + _SPARE
+        room[0, 0] = min(room[0, 0], self.axes[0].bbox.x0)  # the first panel's left is the page's
+        self._room = room
         return marks
 
     def _overhangs(self) -> Array:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import re
 import textwrap
 from os import PathLike
@@ -43,6 +44,9 @@ COLORS = MappingProxyType(
 )
 INK = "#2A2F36"
 DENSITY = 2  # picture pixels for each pixel of the page, as on a dense screen
+_TITLE_LETTERS_PER_INCH = 11.2
+_FOOTER_LETTERS_PER_INCH = 14
+_BESIDE_PANEL = 0.85  # inches of a column that the vertical axis's labels take
 _CYCLE = ("iterates", "target", "ols", "ridge", "average", "theory", "simplified", "bound", "muted")
 _LOOK: Any = {
     "axes.axisbelow": True,
@@ -78,8 +82,9 @@ class Panel(Axes):
         """Give the panel a title in the book's look, wrapped to its width."""
         spec = cast(SubplotSpec, self.get_subplotspec())
         widths = np.array(spec.get_gridspec().get_width_ratios())
-        inches = cast(Figure, self.figure).get_figwidth() * widths[spec.colspan[0]] / sum(widths)
-        self.heading.set_text(_wrap(title, int(11.2 * (inches - 0.85))))
+        column = spec.colspan[0]
+        inches = cast(Figure, self.figure).get_figwidth() * widths[column] / sum(widths)
+        self.heading.set_text(_wrap(title, int(_TITLE_LETTERS_PER_INCH * (inches - _BESIDE_PANEL))))
 
     def legend(self, *args: Any, **kwargs: Any) -> Legend:
         with mpl.rc_context(_LOOK):
@@ -108,7 +113,8 @@ class BookFigure(Figure):
     def save(self, footer: str, path: str | PathLike[str] | BinaryIO, format: str | None) -> None:
         """The saved page grows to hold a line of small print. The figure is left as it was."""
         unbroken = footer.replace(" = ", "\N{NBSP}=\N{NBSP}")
-        lines = textwrap.fill(unbroken, int(14 * self.get_figwidth())).replace("\N{NBSP}", " ")
+        letters = int(_FOOTER_LETTERS_PER_INCH * self.get_figwidth())
+        lines = textwrap.fill(unbroken, letters).replace("\N{NBSP}", " ")
         text = self.text(0.015, 0, lines, va="top", size=9, color=INK, parse_math=False)
         pixels = self.canvas.copy_from_bbox(self.bbox)
         try:
@@ -130,7 +136,8 @@ class BookFigure(Figure):
 
     def bundle(self) -> tuple[dict[str, str], dict[str, dict]]:
         """What the canvas holds now, as a notebook's output and its metadata."""
-        picture, file = self.pixels().convert("RGB"), io.BytesIO()
+        picture = self.pixels().convert("RGB")
+        file = io.BytesIO()
         picture.quantize(256, Image.Quantize.MAXCOVERAGE).save(file, "png")
         png = base64.b64encode(file.getvalue()).decode()
         described = {"width": picture.width // DENSITY, "alt": self.alt}
@@ -164,7 +171,8 @@ def figure(
     if not panels:
         raise ValueError("figure needs one or more panels, each (title, x label, y label).")
     columns = columns or len(panels)
-    rows, width = -(-len(panels) // columns), 8.6 if columns > 1 else 6.2
+    rows = math.ceil(len(panels) / columns)
+    width = 8.6 if columns > 1 else 6.2  # inches; the first fills a notebook's column
     with mpl.rc_context(_LOOK):
         fig = BookFigure((width, height * rows), 100 * DENSITY, facecolor="white")
         fig.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
@@ -183,11 +191,14 @@ def _wrap(title: str, letters: int) -> str:
     """Break a title into lines, never inside a formula, which counts as about a third as long."""
     if "\n" in title:
         return title
-    text, used = "", 0
+    text = ""
+    used = 0  # of the last line, with a space before each word
     for word in re.findall(r"(?:\$[^$]*\$|\S)+", title):
         length = 1 + (len(word) // 3 if "$" in word else len(word))
         if used + length <= letters + 1:
-            text, used = f"{text} {word}", used + length
+            text += f" {word}"
+            used += length
         else:
-            text, used = f"{text}\n{word}", length
+            text += f"\n{word}"
+            used = length
     return text.strip()

@@ -5,18 +5,20 @@ from typing import cast
 
 import numpy as np
 from matplotlib.axis import XAxis, YAxis
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from droplab.plots.style import Panel
 from droplab.plumbing.arguments import Array
 
 HUGE = 1e150  #: marks are cut off here, which stands for infinity
-_MARGIN = 0.07
+_MARGIN = 0.07  # on each side of the subject, as a share of its extent
 _HEADROOM = 0.17  # added on a side that was outgrown, so that the next moves find room there
 _SLACK = 2.8  # a view so many times wider than its subject needs is closed in
 _DECADES = 2.1  # the least on a logarithmic axis, so that it has two labels
-_OUTWARD = np.array([-1, 1])
+_EXTRA_DECADES = 5  # that margins are reckoned on there, since nearby settings differ by decades
+_FARTHEST = 1e100  # that an axis follows, which leaves a mark that was cut off out of view
+_OUTWARD = np.array([-1, 1])  # from a pair of limits
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -24,8 +26,10 @@ def span(values: ArrayLike, margin: float = 0.1) -> tuple[float, float]:
     """Limits that hold the finite values, with a margin."""
     finite = np.extract(np.abs(values) < HUGE, values)
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
-    room = margin * (high - low if high - low > 1e-9 * abs(high) else abs(high) or 1)
-    return low - room, high + room
+    extent = high - low
+    if extent <= 1e-9 * abs(high):  # one value, to rounding
+        extent = abs(high) or 1
+    return low - margin * extent, high + margin * extent
 
 
 def follow(axis: XAxis | YAxis, *subject: ArrayLike, base: float | None = None) -> None:
@@ -34,9 +38,8 @@ def follow(axis: XAxis | YAxis, *subject: ArrayLike, base: float | None = None) 
     Values that the axis cannot show are passed over. `base` pins its lower end, as for bars.
     """
     is_log = axis.get_scale() == "log"
-    needed = _extent(axis, subject)
-    # Neighbouring settings differ by decades, so a logarithmic axis leaves more room.
-    room = _OUTWARD * (np.ptp(needed) + (5 if is_log else 0))
+    needed = _extent(axis, subject, around_one=0.5)
+    room = _OUTWARD * (np.ptp(needed) + (_EXTRA_DECADES if is_log else 0))
     fitted = needed + _MARGIN * room
     if is_log:
         fitted += _OUTWARD * max(0, _DECADES - np.ptp(fitted)) / 2
@@ -45,7 +48,7 @@ def follow(axis: XAxis | YAxis, *subject: ArrayLike, base: float | None = None) 
         outgrown = _OUTWARD * (needed - now) > 0
         if not outgrown.any() and np.ptp(now) < _SLACK * np.ptp(fitted):
             return
-        fitted += _HEADROOM * room * outgrown
+        fitted += np.where(outgrown, _HEADROOM * room, 0)
     low, high = 10**fitted if is_log else fitted
     _set(axis, low if base is None else base, high)
 
@@ -54,27 +57,34 @@ def follow_equally(ax: Panel, x: ArrayLike, y: ArrayLike) -> None:
     """Keep these points in view, on equal scales, so that a circle looks round."""
     axes: list[XAxis | YAxis] = [ax.xaxis, ax.yaxis]
     pixels = np.array(ax.bbox.size)
-    needed = np.array([_extent(ax.xaxis, [x], 0), _extent(ax.yaxis, [y], 0)])
+    needed = np.array([_extent(ax.xaxis, [x]), _extent(ax.yaxis, [y])])
     now = np.array([_limits(axis) for axis in axes])
-    scale = (1 + 2 * _MARGIN) * (np.ptp(needed, axis=1) / pixels).max()
-    scale = scale or (np.abs(needed).max() or 1) / pixels.max()
-    scales = np.ptp(now, axis=1) / pixels
-    if ax.xaxis in ax.following and abs(scales[0] / scales[1] - 1) < 1e-9:
-        if (_OUTWARD * (needed - now) > 0).any():
+    scale = (1 + 2 * _MARGIN) * (np.ptp(needed, axis=1) / pixels).max()  # units to a pixel
+    if scale == 0:  # a single point
+        scale = (np.abs(needed).max() or 1) / pixels.max()
+    x_scale, y_scale = np.ptp(now, axis=1) / pixels
+    # A new layout changes the panel's shape, and then the scales must be set again.
+    if ax.xaxis in ax.following and abs(x_scale / y_scale - 1) < 1e-9:
+        outgrown = _OUTWARD * (needed - now) > 0
+        if outgrown.any():
             scale *= 1 + 2 * _HEADROOM
-        elif scales[0] < _SLACK * scale:
+        elif x_scale < _SLACK * scale:
             return
     for axis, centre, half in zip(axes, needed.mean(axis=1), scale * pixels / 2, strict=True):
         _set(axis, centre - half, centre + half)
 
 
-def _extent(axis: XAxis | YAxis, subject: Sequence[ArrayLike], least: float = 0.5) -> Array:
-    """The subject's two ends, in decades if the axis is logarithmic."""
+def _extent(axis: XAxis | YAxis, subject: Sequence[ArrayLike], around_one: float = 0) -> Array:
+    """The subject's two ends, in decades if the axis is logarithmic.
+
+    If it has only one value, `around_one` is the margin to leave.
+    """
     values = np.concatenate([np.ravel(part) for part in subject]).astype(float)
-    values = values[np.abs(values) < 1e100]
+    values = values[np.abs(values) < _FARTHEST]
     if axis.get_scale() == "log":
-        return np.array(span(np.log10(values[values > 1e-100]), 0))
-    return np.array(span(values, 0 if values.size and np.ptp(values) else least))
+        return np.array(span(np.log10(values[values > 1 / _FARTHEST]), 0))
+    is_spread = values.size > 0 and np.ptp(values) > 0
+    return np.array(span(values, 0 if is_spread else around_one))
 
 
 def _limits(axis: XAxis | YAxis) -> Array:
@@ -84,7 +94,10 @@ def _limits(axis: XAxis | YAxis) -> Array:
 
 def _set(axis: XAxis | YAxis, low: float, high: float) -> None:
     ax = cast(Panel, axis.axes)
-    (ax.set_xlim if axis is ax.xaxis else ax.set_ylim)(low, high)
+    if axis is ax.xaxis:
+        ax.set_xlim(low, high)
+    else:
+        ax.set_ylim(low, high)
     if axis not in ax.following:
         ax.following.add(axis)
         plain_ticks(axis)
@@ -92,22 +105,32 @@ def _set(axis: XAxis | YAxis, low: float, high: float) -> None:
 
 def plain_ticks(axis: XAxis | YAxis) -> None:
     """Short labels with no formula to set and no offset to overlook, at any scale."""
-
-    def label(value: float, _: int) -> str:
-        if axis.get_scale() == "log":
-            return "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
-        low, high = axis.get_view_interval()
-        if abs(value) < 1e-9 * (high - low):
-            return "0"
-        digits, power = f"{value:.3e}".split("e")
-        is_plain = 1e-2 <= max(-low, high) < 1e5
-        text = f"{value:g}" if is_plain else f"{float(digits):g}e{int(power)}"
-        overhang = 0.015 * (len(text) - 2) - (high - value) / (high - low)
-        return "" if axis.axis_name == "x" and overhang > 0 else text.replace("-", "−")
-
-    is_log, bins = axis.get_scale() == "log", 6 if axis.axis_name == "x" else 7
-    axis.set_major_locator(
-        LogLocator(numticks=bins + 2) if is_log else MaxNLocator(bins, steps=[1, 2, 5, 10])
-    )
+    bins = 6 if axis.axis_name == "x" else 7
+    if axis.get_scale() == "log":
+        axis.set_major_locator(LogLocator(numticks=bins + 2))
+        axis.set_major_formatter(lambda value, _: _power_label(value))
+    else:
+        axis.set_major_locator(MaxNLocator(bins, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: _number_label(axis, value))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(label))
+
+
+def _power_label(value: float) -> str:
+    return "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS)
+
+
+def _number_label(axis: XAxis | YAxis, value: float) -> str:
+    low, high = axis.get_view_interval()
+    if abs(value) < 1e-9 * (high - low):
+        return "0"
+    if 1e-2 <= max(-low, high) < 1e5:
+        text = f"{value:g}"
+    else:
+        digits, power = f"{value:.3e}".split("e")
+        text = f"{float(digits):g}e{int(power)}"
+    # As shares of the axis. A long label at the right end would run into the next panel.
+    overhang = 0.015 * (len(text) - 2)
+    room = (high - value) / (high - low)
+    if axis.axis_name == "x" and overhang > room:
+        return ""
+    return text.replace("-", "−")
