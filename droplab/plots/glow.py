@@ -42,7 +42,7 @@ def _counts(ax: Panel, x: Array, y: Array) -> np.ndarray:
     """The number of points in each cell of a grid over the panel, from the bottom row up."""
     left, right, bottom, top = ax.axis()
     grain = DENSITY if len(x) < _ENOUGH_FOR_EVERY_PIXEL else 1  # pixels across a cell
-    columns, rows = (ax.bbox.size / grain).astype(int)
+    columns, rows = int(ax.bbox.width / grain), int(ax.bbox.height / grain)
     counts = np.zeros(rows * columns, np.float32)
     for first in range(0, len(x), _AT_A_TIME):
         across = (x[first : first + _AT_A_TIME] - left) / (right - left)

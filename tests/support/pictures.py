@@ -3,7 +3,7 @@
 from itertools import combinations
 
 import numpy as np
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Polygon
@@ -105,7 +105,9 @@ def stale_symbols(symbols, marks):
 
 def look_of(artist):
     if isinstance(artist, Patch):
-        return "an area", artist.get_facecolor()
+        return "an area", to_hex(artist.get_facecolor(), keep_alpha=True)
+    if isinstance(artist, PolyCollection):
+        return "an area", to_hex(artist.get_facecolor()[0], keep_alpha=True)
     if isinstance(artist, LineCollection):
         return "None", "-", to_hex(artist.get_color()[0])
     return artist.get_marker(), artist.get_linestyle(), to_hex(artist.get_color())
