@@ -1,38 +1,24 @@
 """From a table to a keep probability, a step size and a number of steps."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 import numpy as np
 import xarray as xr
 
-from droplab.advice.budget import budget_errors
+from droplab.advice.cautions import missing_intercept
 from droplab.advice.cross_validation import validation
-from droplab.advice.epochs import reshuffles, simulated_plans
-from droplab.advice.forecast import NO_PLAN
-from droplab.advice.leave_one_out import LeaveOneOut
-from droplab.advice.planner import Planner
-from droplab.advice.summary import ROUNDING, missing_intercept, summary
+from droplab.advice.epochs import reshuffles
+from droplab.advice.fits import Fits, compare_fits
+from droplab.advice.planner import three_digits
+from droplab.advice.plans import Plans, for_budget, for_tolerance
+from droplab.advice.summary import summary
 from droplab.frameworks import to_framework
-from droplab.plumbing.arguments import (
-    Array,
-    keep_probabilities,
-    one_number,
-    positive,
-    warn,
-    whole_numbers,
-)
+from droplab.plumbing.arguments import keep_probabilities, one_number, positive, warn, whole_numbers
 from droplab.plumbing.progress import reporting
 from droplab.problem import Problem
-from droplab.results.grid import Grid
+from droplab.results.grid import Grid, Variable
 from droplab.results.theory_grid import require_workspace, warn_if_not_unique
-from droplab.theory.dynamics import Dynamics
 from droplab.training import SGD, SWEPT, Training
 
-# Every p for which p or 1 - p has two significant digits, so that the advice is easy to type.
-_RATES = np.concatenate([np.arange(10, 100) / 10**places for places in (5, 4, 3, 2)])
-_RATES = _RATES[_RATES <= 0.5]
-CANDIDATES = np.unique(np.r_[_RATES[_RATES >= 1e-3], 1 - _RATES, 1].round(5))[::-1]
+#: A schedule and reshuffled epochs are followed one step at a time, so more would take too long.
 MOST_FOLLOWED_STEPS = 10**6
 
 
@@ -62,12 +48,15 @@ def advise(
 
     - `rate` and `lr` are p and `alpha` for PyTorch or Keras. With fresh batches, a constant
       learning rate is stable below `lr_critical`.
-    - `loo_error` is :func:`cross_validate`'s at p, and `dropout_helps` says whether it beats p = 1.
+    - `loo_error` is :func:`cross_validate`'s at p, and `dropout_helps` says whether it beats p = 1
+      or, where least squares interpolates, the limit as p → 1.
     - Its rivals are `ols_loo_error` (NaN where least squares interpolates), `mean_loo_error` (of
       predicting the mean), and `weight_decay_loo_error`: no dropout, and `best_weight_decay`,
       which spares a bias. All these are for fully trained fits.
-    - With a budget, `budget_error` is the advised run's error on hidden rows, by five folds. For
-      `dropout_helps` it must also beat `undropped_budget_error`: the same loop at dropout rate 0.
+    - With a budget, `budget_error` is the advised run's error on hidden rows, by five folds, and
+      `undropped_budget_error` that of the same loop at dropout rate 0. `budget_gap_se` is the
+      standard error of their difference. If rate 0 is better by more than two of those,
+      `dropout_helps` is false. The advice still describes the run at p; for rate 0, pass ``p=1``.
     - `averaging_helps` if the running average is sooner or, on a budget, closer. Otherwise
       `average_alpha`, `average_lr`, `average_steps` and `average_excess_error` are NaN.
 
@@ -78,142 +67,126 @@ def advise(
     >>> advice.p.item(), bool(advice.lr < advice.lr_critical)
     (0.9959, True)
     """
-    chosen = p is None
-    p = 0.5 if p is None else one_number("p", keep_probabilities(p))
-    grid = Grid(problem, p, scheme=scheme, optimizer=optimizer, masks=masks)
-    meaning = "the excess error to accept, as a share of the leave-one-out error"
-    tolerance = one_number("tolerance", positive("tolerance", tolerance, meaning))
-    budget = _checked_budget(grid, steps)
-    sgd = grid.optimizer.read_schedule(budget or 0)
-    if budget and sgd.schedule and not sgd.multipliers(0, budget).any():
-        raise ValueError(f"schedule is 0 at all {budget:,} steps, so nothing would be learnt.")
-    training = Training(scheme, sgd, grid.masks)
-    penalty = training.penalty(problem.n)
+    if p is not None:
+        p = one_number("p", keep_probabilities(p))
+    # The checks of the other arguments do not depend on p, so any will do until it is chosen.
+    request = Grid(problem, p or 0.5, scheme=scheme, optimizer=optimizer, masks=masks)
+    tolerance = _checked_tolerance(tolerance)
+    _require_one_loop(request)
+    require_workspace(request)
+    budget = _checked_budget(request, steps)
+    training = _training(request, budget)
 
     with reporting(progress), np.errstate(all="ignore"):
-        left_out, note = validation(problem)
-        if caution := missing_intercept(problem):
+        checked = validation(problem)
+        caution = missing_intercept(problem)
+        if caution:
             warn(caution)
-        if chosen:
-            p, _ = _best(CANDIDATES, lambda ps: left_out.of_dropout(ps, penalty))
-        loo_error, undropped_error = (left_out.of_dropout([q], penalty)[0] for q in (p, 1))
-        ols_error, mean_error = left_out.of_dropout([1])[0], left_out.of_mean()
-        best_decay, decay_error = _best_weight_decay(left_out, ols_error)
-
-        scale, y = loo_error, problem.mean_response
-        if not loo_error > ROUNDING * np.var(y) > 0:  # no error to go by
-            scale = np.var(y) or np.mean(y**2)
-        goal, fresh, epochs = tolerance * scale, sgd, None
-        if sgd.batch and sgd.sampling == "epochs":
-            fresh = replace(sgd, batch=min(sgd.batch, problem.n), sampling="subset", drop_last=True)
-        dynamics = Dynamics(problem, replace(training, optimizer=fresh), p)
-        planners = plain, averaging = Planner(dynamics, False), Planner(dynamics, True)
-        if budget and reshuffles(sgd, problem.n):
-            epochs = simulated_plans(planners, sgd, budget)
-            last, averaged = epochs.last, epochs.averaged
-        elif budget:
-            last, averaged = plain.best_by(budget), averaging.best_by(budget)
+        fits = compare_fits(checked.left_out, p, training.penalty(problem.n))
+        if budget is None:
+            plans = for_tolerance(problem, training, fits, tolerance)
         else:
-            last = plain.quickest(goal)
-            averaged = last if last is NO_PLAN else averaging.quickest(goal, within=last.steps)
-        dropout_helps, stopped = p < 1 and not loo_error >= undropped_error, {}
-        if budget:
-            noise = epochs.undropped_noise if epochs else plain.undropped_noise(last)
-            ours, rival = budget_errors(left_out, dynamics, last, noise)
-            dropout_helps &= ours < rival
-            stopped = {
-                "budget_error": (ours, "error on hidden rows after those steps"),
-                "undropped_budget_error": (rival, "error of the same loop without dropout"),
-            }
-    if last is NO_PLAN:
-        raise ValueError(
-            f"No step size reaches tolerance={tolerance:g} within 10^18 steps. "
-            "Standardise the columns of X, raise the tolerance, or give a budget of steps."
-        )
-    doubt = 2 * np.hypot(last.error_se, averaged.error_se)
-    if budget and not averaged.error + doubt < 0.99 * last.error:
-        averaged = NO_PLAN
-    rate, to_lr = to_framework(p, 1.0, problem.n)
-    lr, average_lr = (float(f"{to_lr * plan.alpha:.3g}") for plan in (last, averaged))
-    helps = averaged is not NO_PLAN
-    scalars = {
-        "steps": (int(last.steps), "steps to take"),
-        "rate": (round(rate, 12), "dropout rate for PyTorch or Keras"),
-        "lr": (lr, "learning rate for PyTorch or Keras"),
-        "lr_critical": (to_lr * plain.critical, "learning rate from which the variance diverges"),
-        "excess_error": (last.error, "expected excess prediction error after those steps"),
-        "excess_error_se": (last.error_se, "standard error of a simulated excess error"),
-        "loo_error": (loo_error, "leave-one-out error at this p"),
-        "ols_loo_error": (ols_error, "leave-one-out error of least squares"),
-        "mean_loo_error": (mean_error, "leave-one-out error of predicting the mean"),
-        "best_weight_decay": (best_decay, "best weight decay without dropout"),
-        "weight_decay_loo_error": (decay_error, "leave-one-out error at that weight decay"),
-        **stopped,
-        "dropout_helps": (dropout_helps, "dropout lowers the error on hidden rows"),
-        "averaging_helps": (helps, "the running average gets there sooner, or gets closer"),
-        "average_alpha": (averaged.alpha, "step size for the running average"),
-        "average_lr": (average_lr, "learning rate for the running average"),
-        "average_steps": (float(averaged.steps) if helps else np.nan, "steps for the average"),
-        "average_excess_error": (averaged.error, "expected excess error of the average"),
-    }
-    grid = Grid(problem, p, last.alpha, scheme=scheme, optimizer=optimizer, masks=masks)
-    if left_out.design.determined.all():  # or validation has warned
+            plans = for_budget(problem, training, fits, budget, checked.left_out)
+
+    grid = Grid(problem, fits.p, plans.last.alpha, scheme=scheme, optimizer=optimizer, masks=masks)
+    if checked.left_out.design.determined.all():  # or validation has warned
         warn_if_not_unique(grid)
-    advice = grid.label(
-        {name: ("", value, long_name) for name, (value, long_name) in scalars.items()},
-        scheme=scheme,
-        tolerance=tolerance,
-        **({"budget": budget} if budget else {}),
-    )
-    words = summary(advice, problem, training, chosen, left_out.groups, note, epochs)
-    return advice.assign_attrs(summary=words)
+    advice = grid.label(_variables(problem, fits, plans), scheme=scheme, tolerance=tolerance)
+    if budget is not None:
+        advice.attrs["budget"] = budget
+    advice.attrs["summary"] = summary(problem, training, checked, fits, plans)
+    return advice
 
 
-def _checked_budget(grid: Grid, steps: int | None) -> int | None:
+def _checked_tolerance(tolerance: float) -> float:
+    meaning = "the excess error to accept, as a share of the leave-one-out error"
+    return one_number("tolerance", positive("tolerance", tolerance, meaning))
+
+
+def _require_one_loop(request: Grid) -> None:
     """Refuse a training that cannot be advised on, before any work."""
-    sgd = grid.optimizer
-    if not grid.trainings[0].regularises:
+    if not request.trainings[0].regularises:
         raise ValueError(
             "scheme='simplified' converges to least squares whatever p is, so there is no p to "
             "choose. Use 'per_row' or 'shared'."
         )
-    if swept := [name for name in SWEPT if isinstance(getattr(sgd, name), tuple)]:
-        raise ValueError(
-            f"optimizer sweeps over {swept[0]}, but advice is for one training loop. "
-            f"Call advise once for each {swept[0]}."
-        )
-    require_workspace(grid)
+    for name in SWEPT:
+        if isinstance(getattr(request.optimizer, name), tuple):
+            raise ValueError(
+                f"optimizer sweeps over {name}, but advice is for one training loop. "
+                f"Call advise once for each {name}."
+            )
+
+
+def _checked_budget(request: Grid, steps: int | None) -> int | None:
     budget = None
     if steps is not None:
         one_number("steps", steps)
         budget = int(whole_numbers("steps", steps, "the budget of gradient steps", least=1))
-    followed = sgd.schedule or reshuffles(sgd, grid.problem.n)
+    sgd = request.optimizer
+    followed = sgd.schedule or reshuffles(sgd, request.problem.n)
     if followed and (budget is None or budget > MOST_FOLLOWED_STEPS):
+        cause = "a schedule" if sgd.schedule else "reshuffled epochs"
         raise ValueError(
-            f"optimizer has {'a schedule' if sgd.schedule else 'reshuffled epochs'}, so it is "
-            "followed one step at a time and needs a budget: pass steps, the number that you "
-            f"will take, and at most {MOST_FOLLOWED_STEPS:,}."
+            f"optimizer has {cause}, so it is followed one step at a time and needs a budget: pass "
+            f"steps, the number that you will take, and at most {MOST_FOLLOWED_STEPS:,}."
         )
     return budget
 
 
-def _best(candidates: Array, errors_at: Callable[[Array], Array]) -> tuple[float, float]:
-    """Try every 16th candidate, then ever closer to the best. A tie goes to the earlier one."""
-    errors = np.full(len(candidates), np.inf)
-    places = np.r_[0 : len(candidates) - 1 : 16, len(candidates) - 1]
-    for distance in (8, 4, 2, 1, 0):
-        errors[places] = np.nan_to_num(errors_at(candidates[places]), nan=np.inf)
-        best = int(errors.argmin())
-        places = np.clip([best - distance, best + distance], 0, len(candidates) - 1)
-    return float(candidates[best]), float(errors[best])
+def _training(request: Grid, budget: int | None) -> Training:
+    """With any schedule read once, for the whole budget."""
+    sgd = request.optimizer
+    if budget and sgd.schedule:
+        sgd = sgd.read_schedule(budget)
+        if not sgd.multipliers(0, budget).any():
+            raise ValueError(f"schedule is 0 at all {budget:,} steps, so nothing would be learnt.")
+    return Training(request.scheme, sgd, request.masks)
 
 
-def _best_weight_decay(left_out: LeaveOneOut, ols_error: float) -> tuple[float, float]:
-    """In PyTorch's units and to two digits, with its leave-one-out error."""
-    singular, errors_at = left_out.ridge(0, left_out.design.droppable)
-    n = left_out.problem.n
-    useful = np.log10(2 / n * singular[singular > 0] ** 2)
-    powers = range(int(useful.min(initial=20)) - 5, int(useful.max(initial=-20)) + 4)
-    decays = [float(f"{digits}e{power - 1}") for power in powers for digits in range(10, 100)]
-    decay, error = _best(np.array(decays or [1.0]), lambda values: errors_at(n * values / 2))
-    return (0.0, ols_error) if ols_error <= error else (decay, error)
+def _variables(problem: Problem, fits: Fits, plans: Plans) -> dict[str, Variable]:
+    last = plans.last
+    averaged = plans.averaged
+    verdict = plans.verdict
+    _, lr_per_alpha = to_framework(fits.p, 1.0, problem.n)
+    scalars = {
+        "steps": (int(last.steps), "steps to take"),
+        "rate": (fits.rate, "dropout rate for PyTorch or Keras"),
+        "lr": (three_digits(lr_per_alpha * last.alpha), "learning rate for PyTorch or Keras"),
+        "lr_critical": (
+            lr_per_alpha * plans.critical,
+            "learning rate from which the variance diverges",
+        ),
+        "excess_error": (last.error, "expected excess prediction error after those steps"),
+        "excess_error_se": (last.error_se, "standard error of a simulated excess error"),
+        "loo_error": (fits.error, "leave-one-out error at this p"),
+        "ols_loo_error": (fits.ols_error, "leave-one-out error of least squares"),
+        "mean_loo_error": (fits.mean_error, "leave-one-out error of predicting the mean"),
+        "best_weight_decay": (fits.best_decay, "best weight decay without dropout"),
+        "weight_decay_loo_error": (fits.decay_error, "leave-one-out error at that weight decay"),
+    }
+    dropout_helps = fits.dropout_helps
+    if verdict:
+        dropout_helps = dropout_helps and not verdict.dropout_loses
+        scalars |= {
+            "budget_error": (verdict.error, "error on hidden rows after those steps"),
+            "undropped_budget_error": (
+                verdict.undropped_error,
+                "error of the same loop without dropout",
+            ),
+            "budget_gap_se": (verdict.gap_se, "standard error of the difference of those errors"),
+        }
+    average_lr = three_digits(lr_per_alpha * averaged.alpha)
+    average_steps = float(averaged.steps) if plans.averaging_helps else np.nan
+    scalars |= {
+        "dropout_helps": (dropout_helps, "dropout lowers the error on hidden rows"),
+        "averaging_helps": (
+            plans.averaging_helps,
+            "the running average gets there sooner, or gets closer",
+        ),
+        "average_alpha": (averaged.alpha, "step size for the running average"),
+        "average_lr": (average_lr, "learning rate for the running average"),
+        "average_steps": (average_steps, "steps for the average"),
+        "average_excess_error": (averaged.error, "expected excess error of the average"),
+    }
+    return {name: ("", value, long_name) for name, (value, long_name) in scalars.items()}

@@ -1,5 +1,7 @@
 """The leave-one-out error, with care that a hidden row stays hidden."""
 
+from typing import NamedTuple
+
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
@@ -14,6 +16,14 @@ from droplab.results.theory_grid import warn_if_not_unique
 from droplab.theory.design import Design
 from droplab.training import SGD
 
+#: A column whose sum is under this share of its length was centred, and then perhaps rounded.
+CENTRED_SUM = 1e-3
+
+
+class Validation(NamedTuple):
+    left_out: LeaveOneOut
+    note_on_copies: str  #: empty if none were found
+
 
 def cross_validate(
     problem: Problem, p: ArrayLike, *, optimizer: SGD | None = None, progress: bool = True
@@ -23,10 +33,12 @@ def cross_validate(
     .. math:: \texttt{loo\_error} = \frac1n \sum_g \|(I - H_{gg})^{-1} r_g\|^2
 
     Here r holds the residuals, and H is the hat matrix, with the intercept. Each of the problem's
-    `groups` g is hidden in turn. Without groups each row is, but its copies leave with it. The
-    penalty stays fixed, as in scikit-learn's ``RidgeCV``, except on a column that lies mostly in
-    the hidden rows, where the other rows alone set it. The error is NaN at p = 1 if least squares
-    interpolates the data. Of an `optimizer` only the weight decay matters.
+    `groups` g is hidden in turn. Without groups each row is, unless the table is rich in copies:
+    rows with the same response and nearly the same features. Those leave together, with a warning.
+
+    The penalty stays fixed, as in scikit-learn's ``RidgeCV``, except on a column that lies mostly
+    in the hidden rows, where the other rows alone set it. The error is NaN at p = 1 if least
+    squares interpolates the data. Of an `optimizer` only the weight decay matters.
 
     >>> import droplab as dl
     >>> errors = dl.cross_validate(dl.examples.diabetes(), p=[0.2, 0.8, 1.0]).loo_error
@@ -35,22 +47,20 @@ def cross_validate(
     """
     grid = Grid.without_descent(problem, p, optimizer)
     with reporting(progress):
-        left_out, _ = validation(problem)
+        left_out = validation(problem).left_out
         errors = [left_out.of_dropout(grid.p, each.penalty(problem.n)) for each in grid.decays]
     variable = ("weight_decay p", np.array(errors), "leave-one-out mean squared error")
     return grid.label({"loo_error": variable})
 
 
-def validation(problem: Problem) -> tuple[LeaveOneOut, str]:
-    """The errors, and a note on any copies. Warns of whatever the caller did not ask for."""
+def validation(problem: Problem) -> Validation:
+    """Decide what is hidden together, and warn of whatever the caller did not ask for."""
     if problem.y is None:
         raise ValueError(
             "problem is a model, with no response to leave rows out of. Pass Problem(X, y), "
             "or use risk, which gives a model's prediction error exactly."
         )
-    sums = np.abs(np.r_[problem.X.sum(axis=0), problem.y.sum()])
-    lengths = np.r_[Design.of(problem).lengths, np.linalg.norm(problem.y)]
-    if not problem.centred and (sums <= 1e-3 * lengths).all():
+    if _was_centred_beforehand(problem):
         warn(
             "X and y were centred beforehand, which lets the other rows give a hidden one away. "
             'The leave-one-out error refits the intercept, as Problem(X, y, intercept="centre") '
@@ -59,11 +69,24 @@ def validation(problem: Problem) -> tuple[LeaveOneOut, str]:
         problem = Problem(problem.X, problem.y, intercept="centre", groups=problem.groups)
     if not Design.of(problem).determined.all():  # the errors leave out what rounding has hidden
         warn_if_not_unique(Grid(problem, 1))
-    groups, note = copies(problem) if problem.groups is None else problem.groups, ""
-    if problem.groups is None and (distinct := groups.max() + 1) < 0.9 * problem.n:
-        note = (
-            f"Only {distinct:,} of the {problem.n:,} rows are distinct, so copies and near-copies "
-            f"are left out together; groups=range({problem.n}) would keep them apart."
-        )
-        warn(note)
-    return LeaveOneOut(problem, groups), note
+
+    if problem.groups is not None:
+        return Validation(LeaveOneOut(problem, problem.groups), "")
+    sets = copies(problem)
+    if sets is None:
+        return Validation(LeaveOneOut(problem, np.arange(problem.n)), "")
+    note = (
+        f"Only {sets.max() + 1:,} of the {problem.n:,} rows are distinct, so copies and "
+        f"near-copies are left out together; groups=range({problem.n}) would keep them apart."
+    )
+    warn(note)
+    return Validation(LeaveOneOut(problem, sets), note)
+
+
+def _was_centred_beforehand(problem: Problem) -> bool:
+    if problem.centred:
+        return False
+    y = problem.mean_response
+    sums = np.append(problem.X.sum(axis=0), y.sum())
+    lengths = np.append(Design.of(problem).lengths, np.linalg.norm(y))
+    return bool((np.abs(sums) <= CENTRED_SUM * lengths).all())

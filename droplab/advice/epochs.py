@@ -1,4 +1,9 @@
-"""Choose the step size for reshuffled epochs, which have no exact theory, by simulating them."""
+"""Choose the step size for reshuffled epochs, which have no exact theory, by simulating them.
+
+The theory of fresh batches makes a first guess. Trial runs climb a ladder of step sizes from there,
+and then other runs measure the winner, whose own trial would flatter it. The seeds are fixed, so a
+call always gives the same advice.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from droplab.advice.budget import Guesses, guesses
+from droplab.advice.few_chains import FewChains
 from droplab.advice.forecast import Plan
 from droplab.advice.planner import Planner
-from droplab.plumbing.arguments import Array
+from droplab.plumbing.arguments import Array, Integers
 from droplab.plumbing.streams import BLOCK
 from droplab.results.grid import Grid
 from droplab.results.simulated import eager_run, ensembles_of
@@ -17,8 +24,20 @@ from droplab.theory.dynamics import Dynamics
 from droplab.theory.matrices import overflow_as_inf
 from droplab.training import SGD
 
-#: Steps × batch × features × seeds that a measurement may always spend.
-_WORK, _MOST_SEEDS = 2**24, 4 * BLOCK
+#: A run's error is a sum over the directions of X, so with many of them few runs are needed. This
+#: many directions in all give an error bar of a few per cent.
+DIRECTIONS_TO_MEASURE = 3200
+FEWEST_RUNS = 8
+MOST_RUNS = 4 * BLOCK
+#: Steps × batch × features × runs that a measurement may always spend, since it passes unnoticed.
+FREE_WORK = 2**24
+#: Trials compare step sizes on the same seeds, so they need this many times fewer runs.
+RUNS_PER_TRIAL = 4
+#: Rungs as multiples of the best step size so far. The average's error hardly depends on it.
+RUNGS_OF_THE_ITERATE = 2 ** (np.arange(-3, 4) / 2)
+RUNGS_OF_THE_AVERAGE = 2.5 ** np.arange(-1, 2)
+#: Steps across the last epoch that are searched for the worst, beside the one that ends an epoch.
+STEPS_ACROSS_AN_EPOCH = 16
 
 
 class Epochs(NamedTuple):
@@ -29,35 +48,11 @@ class Epochs(NamedTuple):
     without_short_batch: Plan | None  #: only if that batch is under half of the others
 
 
-class Ladder:
-    """Step sizes around the theory's guess, which go on up or down until the best is inside."""
+class Gaps(NamedTuple):
+    """Predictions less the target's, as (alpha, step, run, direction)."""
 
-    def __init__(self, planner: Planner, steps: int) -> None:
-        self._planner, average = planner, planner.optimiser.average
-        self._range, guesses = planner.guesses(steps)
-        self._guess = self._range[guesses.argmin()]
-        # The average's error hardly depends on the step size.
-        self._rungs = 2.5 ** np.arange(-1, 2) if average else 2 ** (np.arange(-3, 4) / 2)
-        self.errors: dict[float, float] = {}
-
-    def wanted(self) -> list[float]:
-        tried = sorted(self.errors)
-        best = min(tried, key=self.errors.__getitem__, default=self._guess)
-        rungs = self._planner.printable(np.clip(best * self._rungs, *self._range[[0, -1]]))
-        if tried:
-            down, up = (rungs < best) & (best == tried[0]), (rungs > best) & (best == tried[-1])
-            rungs = rungs[down | up]
-        return list(rungs)
-
-    def best(self) -> float:
-        """The bottom of a parabola through the best three, on logarithmic axes."""
-        logs = np.log(sorted(self.errors.items()))
-        at = int(logs[:, 1].argmin())
-        bottom, near = logs[at, 0], logs[max(at - 1, 0) : at + 2]
-        if len(near) == 3 and np.isfinite(near).all():
-            bend, slope, _ = np.polyfit(near[:, 0] - bottom, near[:, 1], 2)
-            bottom = np.clip(bottom - slope / (2 * bend), near[0, 0], near[-1, 0])
-        return self._planner.printable(np.exp([bottom])).item()
+    of_iterate: Array
+    of_average: Array
 
 
 def reshuffles(sgd: SGD, n: int) -> bool:
@@ -65,77 +60,200 @@ def reshuffles(sgd: SGD, n: int) -> bool:
     return sgd.sampling == "epochs" and (sgd.batch or n) < n
 
 
-def simulated_plans(planners: tuple[Planner, ...], sgd: SGD, steps: int) -> Epochs:
-    """The planners, of the iterate and the average, make a first guess for fresh batches."""
-    fresh = planners[0].error.dynamics
-    problem, p = fresh.quadratic.problem, fresh.quadratic.p
-    # A run's error is a sum over the directions of X, so with many of them few runs are needed.
-    needed = np.clip(3200 // fresh.quadratic.design.rank, 8, BLOCK)
-    affordable = _WORK // (steps * sgd.batch * problem.d * BLOCK) * BLOCK
-    count = int(np.clip(affordable, needed, _MOST_SEEDS))
-    ladders = [Ladder(planner, steps) for planner in planners]
-    trial_seeds = range(_MOST_SEEDS, _MOST_SEEDS + count // 4)
-    while any(wanted := [ladder.wanted() for ladder in ladders]):
+def with_fresh_batches(sgd: SGD, n: int) -> SGD:
+    """The nearest loop that the exact theory covers."""
+    if sgd.batch and sgd.sampling == "epochs":
+        return replace(sgd, batch=min(sgd.batch, n), sampling="subset", drop_last=True)
+    return sgd
+
+
+def simulated_plans(plain: Planner, averaging: Planner, sgd: SGD, steps: int) -> Epochs:
+    """The planners, of the iterate and of the average, are for fresh batches."""
+    loop = Loop(plain.dynamics, sgd, steps)
+    first_guesses = guesses(plain, steps)
+    ladders = [Ladder(plain, first_guesses), Ladder(averaging, guesses(averaging, steps))]
+    _climb(loop, ladders)
+    alpha, average_alpha = (ladder.best() for ladder in ladders)
+
+    watched = loop.steps_to_watch()
+    gaps = loop.measure([alpha, average_alpha], watched)
+    iterates = gaps.of_iterate[0]
+    last = loop.plan(alpha, iterates[-1])
+
+    without_short_batch = None
+    if 0 < loop.short_batch < sgd.batch / 2:
+        even = Loop(plain.dynamics, replace(sgd, drop_last=True), steps)
+        without_short_batch = _best_plan(even, Ladder(plain, first_guesses))
+    return Epochs(
+        last=last._replace(error_se=max(last.error_se, loop.se_from_last_batch(alpha))),
+        averaged=loop.plan(average_alpha, gaps.of_average[1, -1]),
+        undropped_noise=loop.undropped_noise(last),
+        worst=_errors(iterates).mean(axis=1).max() if len(watched) > 1 else 0,
+        without_short_batch=without_short_batch,
+    )
+
+
+class Ladder:
+    """Step sizes around the theory's guess, which go on up or down until the best is inside."""
+
+    def __init__(self, planner: Planner, guessed: Guesses) -> None:
+        self.average = planner.optimiser.average
+        self.errors: dict[float, float] = {}  #: of each step size that has been tried
+        self._planner = planner
+        self._allowed = guessed.alphas
+        self._guess = guessed.alphas[guessed.errors.argmin()]
+
+    def wanted(self) -> list[float]:
+        """The step sizes to try next; none once a worse one or a limit lies on each side."""
+        if not self.errors:
+            return list(self._rungs_around(self._guess))
+        tried = sorted(self.errors)
+        best = min(tried, key=lambda alpha: self.errors[alpha])
+        rungs = self._rungs_around(best)
+        wanted: list[float] = []
+        if best == tried[0]:
+            wanted.extend(rungs[rungs < best])
+        if best == tried[-1]:
+            wanted.extend(rungs[rungs > best])
+        return wanted
+
+    def best(self) -> float:
+        """The bottom of a parabola through the best and its neighbours, on logarithmic axes."""
+        log_alphas, log_errors = np.log(sorted(self.errors.items())).T
+        place = int(log_errors.argmin())
+        bottom = log_alphas[place]
+        near = slice(max(place - 1, 0), place + 2)
+        if len(log_errors[near]) == 3 and np.isfinite(log_errors[near]).all():
+            bend, slope, _ = np.polyfit(log_alphas[near] - bottom, log_errors[near], 2)
+            lowest, _, highest = log_alphas[near]
+            bottom = np.clip(bottom - slope / (2 * bend), lowest, highest)
+        return self._planner.printable(np.exp([bottom])).item()
+
+    def _rungs_around(self, alpha: float) -> Array:
+        rungs = RUNGS_OF_THE_AVERAGE if self.average else RUNGS_OF_THE_ITERATE
+        return self._planner.printable(np.clip(alpha * rungs, self._allowed[0], self._allowed[-1]))
+
+
+class Loop:
+    """A loop over reshuffled epochs, with its budget. `fresh` is its twin with fresh batches."""
+
+    def __init__(self, fresh: Dynamics, sgd: SGD, steps: int) -> None:
+        self._fresh = fresh
+        self._problem = fresh.quadratic.problem
+        self._p = fresh.quadratic.p
+        self._sgd = sgd
+        self.steps = steps
+
+        #: The rows in an epoch's short last batch; 0 if it has none.
+        self.short_batch = 0 if sgd.drop_last else self._problem.n % sgd.batch
+        self._epoch = self._problem.n // sgd.batch  # in steps
+        if self.short_batch:
+            self._epoch += 1
+
+        needed = np.clip(DIRECTIONS_TO_MEASURE // fresh.quadratic.design.rank, FEWEST_RUNS, BLOCK)
+        free_blocks = FREE_WORK // (steps * sgd.batch * self._problem.d * BLOCK)
+        self._runs = int(np.clip(free_blocks * BLOCK, needed, MOST_RUNS))
+
+    def try_out(self, alphas: Array) -> Gaps:
+        """At the last step, on seeds that no measurement uses."""
+        seeds = range(MOST_RUNS, MOST_RUNS + self._runs // RUNS_PER_TRIAL)
+        return self._simulate(self._p, alphas, [self.steps], seeds)
+
+    def measure(self, alphas: list[float], steps: ArrayLike) -> Gaps:
+        distinct, places = np.unique(alphas, return_inverse=True)
+        gaps = self._simulate(self._p, distinct, steps, range(self._runs))
+        return Gaps(gaps.of_iterate[places], gaps.of_average[places])
+
+    def plan(self, alpha: float, ends: Array) -> Plan:
+        """From the gaps at the last step, as (run, direction)."""
+        errors = _errors(ends)
+        noise = overflow_as_inf(ends.var(axis=0, ddof=1).sum()).item()
+        error_se = errors.std(ddof=1) / np.sqrt(len(errors))
+        return Plan(alpha, self.steps, errors.mean(), noise, error_se)
+
+    def undropped_noise(self, plan: Plan) -> float:
+        """What the batches add to the error at the same learning rate without dropout."""
+        if self._p == 1:
+            return plan.noise
+        alpha = plan.alpha * self._p**2  # at p = 1, this is the same learning rate
+        gaps = self._simulate(1, alpha, [self.steps], range(self._runs))
+        return self.plan(alpha, gaps.of_iterate[0, 0]).noise
+
+    def steps_to_watch(self) -> Integers:
+        """Rising to the last. Within two epochs, the worst would just be the least trained."""
+        if self.steps < 2 * self._epoch:
+            return np.array([self.steps])
+        lags = np.linspace(0, self._epoch - 1, STEPS_ACROSS_AN_EPOCH).astype(int)
+        since_an_epoch_ended = self.steps % self._epoch
+        return self.steps - np.union1d(lags, since_an_epoch_ended)[::-1]
+
+    def se_from_last_batch(self, alpha: float) -> float:
+        """The standard error that the choice of rows for the last, or last short, batch implies.
+
+        Few runs meet a wild row there, so their spread alone would make too short an error bar.
+        """
+        size = self._sgd.batch
+        lag = 0
+        if self.short_batch and self.steps >= self._epoch:
+            size = self.short_batch
+            lag = self.steps % self._epoch
+        return np.sqrt(size * self._kicks(alpha, size, lag).var() / self._runs)
+
+    def _kicks(self, alpha: float, size: int, lag: int) -> Array:
+        """The error that each row makes from a batch of this size, `lag` steps before the end."""
+        quadratic = self._fresh.quadratic
+        problem = self._problem
+        step = self.steps - lag
+        factor = self._sgd.multipliers(step - 1, step).item()
+        shrink, gain = self._fresh.optimiser().filter(alpha * factor)
+        # What is left at the end, in each mode, of a gradient of 1.
+        echo = (np.linalg.matrix_power(np.eye(len(gain)) - shrink, lag) @ gain)[:, 0]
+        moves = problem.X @ ((quadratic.basis * echo) @ quadratic.to_predictions.T)
+        residuals = problem.mean_response - self._p * problem.X @ quadratic.target
+        return (self._p * problem.n / size * residuals) ** 2 * np.vecdot(moves, moves)
+
+    def _simulate(self, p: float, alphas: ArrayLike, steps: ArrayLike, seeds: range) -> Gaps:
+        """One simulation of the average gives the iterate too, from the step before each."""
+        quadratic = self._fresh.quadratic
+        training = self._fresh.training
+        kept = np.union1d(np.subtract(steps, 1), steps)
+        grid = Grid(
+            self._problem, p, alphas, kept, seeds, scheme=training.scheme, optimizer=self._sgd
+        )
+        grid.masks = training.masks
+        # Not `simulate`, whose warning on rank is about a target that these runs are not judged by.
+        ensembles = ensembles_of(grid, self._fresh.start, average=True)
+        engine = FewChains if self._runs < BLOCK else choose_engine("auto", ensembles)
+        beta = eager_run(ensembles, engine, keep_masks=False)["beta"][0, :, 0]
+
+        misses = p / self._p * beta - quadratic.target  # of the same weights, at the advised p
+        averages = misses @ quadratic.basis @ quadratic.to_predictions.T
+        iterates = np.diff(averages * kept[:, None, None], axis=1)
+        wanted = np.isin(kept[1:], steps)
+        return Gaps(iterates[:, wanted], averages[:, 1:][:, wanted])
+
+
+def _climb(loop: Loop, ladders: list[Ladder]) -> None:
+    """Try what the ladders want, in one simulation for all of them, until they want no more."""
+    while True:
+        wanted = [ladder.wanted() for ladder in ladders]
+        if not any(wanted):
+            return
         alphas = np.unique(np.concatenate(wanted))
-        means = _errors(_runs(fresh, sgd, p, alphas, [steps], trial_seeds)).mean(axis=(2, 3))
-        for ladder, own, row in zip(ladders, wanted, means, strict=False):
-            ladder.errors |= zip(own, row[alphas.searchsorted(own)], strict=True)
-    chosen = [ladder.best() for ladder in ladders]
-    alphas, places = np.unique(chosen, return_inverse=True)
-    short = 0 if sgd.drop_last else problem.n % sgd.batch
-    epoch = problem.n // sgd.batch + bool(short)
-    kept = np.array([steps])
-    if steps >= 2 * epoch:  # or the worst step would just be the least trained
-        kept = steps - np.union1d(np.linspace(0, epoch - 1, 16).astype(int), steps % epoch)[::-1]
-    runs = _runs(fresh, sgd, p, alphas, kept, range(count))[np.arange(len(places)), places]
-    last, averaged = (_plan(chosen[i], steps, runs[i, -1]) for i in (0, -1))
-    size, lag = (short, steps % epoch) if short and steps >= epoch else (sgd.batch, 0)
-    unseen = np.sqrt(size * _kicks(fresh, last, size, lag).var() / count)
-    last = last._replace(error_se=max(last.error_se, unseen))
-    undropped, even = runs[0, -1], None
-    if p < 1 and len(planners) > 1:
-        undropped = _runs(fresh, sgd, 1, last.alpha * p**2, [steps], range(count))[0, 0, 0]
-    if 0 < short < sgd.batch / 2:
-        even = simulated_plans(planners[:1], replace(sgd, drop_last=True), steps).last
-    worst = _errors(runs[0]).mean(axis=1).max() if len(kept) > 1 else 0
-    return Epochs(last, averaged, _plan(last.alpha, steps, undropped).noise, worst, even)
+        gaps = loop.try_out(alphas)
+        for ladder, rungs in zip(ladders, wanted, strict=True):
+            judged = gaps.of_average if ladder.average else gaps.of_iterate
+            errors = _errors(judged).mean(axis=(1, 2))
+            for rung in rungs:
+                ladder.errors[rung] = errors[alphas.searchsorted(rung)]
 
 
-def _plan(alpha: float, steps: int, ends: Array) -> Plan:
-    errors, noise = _errors(ends), overflow_as_inf(ends.var(axis=0, ddof=1).sum()).item()
-    return Plan(alpha, steps, errors.mean(), noise, errors.std(ddof=1) / np.sqrt(len(ends)))
+def _best_plan(loop: Loop, ladder: Ladder) -> Plan:
+    """For the last iterate alone."""
+    _climb(loop, [ladder])
+    alpha = ladder.best()
+    return loop.plan(alpha, loop.measure([alpha], [loop.steps]).of_iterate[0, 0])
 
 
-def _runs(
-    fresh: Dynamics, sgd: SGD, p: float, alphas: ArrayLike, steps: ArrayLike, seeds: range
-) -> Array:
-    """Predictions less the target's, as (iterate or average, alpha, step, seed, direction)."""
-    quadratic, problem = fresh.quadratic, fresh.quadratic.problem
-    kept = np.union1d(np.subtract(steps, 1), steps)
-    grid = Grid(problem, p, alphas, kept, seeds, scheme=fresh.training.scheme, optimizer=sgd)
-    grid.masks = fresh.training.masks
-    # Not `simulate`, whose warning on rank is about a target that these runs are not judged by.
-    ensembles = ensembles_of(grid, fresh.start, average=True)
-    beta = eager_run(ensembles, choose_engine("auto", ensembles), False)["beta"][0, :, 0]
-    averages = (p / quadratic.p * beta - quadratic.target) @ quadratic.basis
-    averages = averages @ quadratic.to_predictions.T
-    iterates = np.diff(averages * kept[:, None, None], axis=1)
-    return np.array([iterates, averages[:, 1:]])[:, :, np.isin(kept[1:], steps)]
-
-
-def _errors(runs: Array) -> Array:
-    return overflow_as_inf(np.vecdot(runs, runs))
-
-
-def _kicks(fresh: Dynamics, plan: Plan, size: int, lag: int) -> Array:
-    """The error that each row makes from a batch of this size, `lag` steps before the end.
-
-    Few runs meet a rare row there, so their spread alone would make too short an error bar.
-    """
-    quadratic, problem = fresh.quadratic, fresh.quadratic.problem
-    factor = fresh.training.optimizer.multipliers(int(plan.steps) - lag - 1, int(plan.steps) - lag)
-    shrink, gain = fresh.optimiser().filter(plan.alpha * factor[0])
-    echo = (np.linalg.matrix_power(np.eye(len(gain)) - shrink, lag) @ gain)[:, 0]
-    residuals = problem.mean_response - quadratic.p * problem.X @ quadratic.target
-    moves = problem.X @ ((quadratic.basis * echo) @ quadratic.to_predictions.T)
-    return (quadratic.p * problem.n / size * residuals) ** 2 * np.vecdot(moves, moves)
+def _errors(gaps: Array) -> Array:
+    return overflow_as_inf(np.vecdot(gaps, gaps))

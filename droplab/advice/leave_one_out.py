@@ -1,71 +1,114 @@
 """The error of ridge fits on rows that are hidden from them, one group of rows at a time.
 
-With Q an orthonormal basis of the columns, one minus the hat matrix is (I - QQᵀ) + QUQᵀ: what
-least squares cannot fit, plus what the penalty leaves unfitted. Both are positive, and Q is
+A group's misses are (I - H_gg)⁻¹r_g, for the hat matrix H and the residuals r, so nothing is
+refitted. With Q an orthonormal basis of the columns, I - H is (I - QQᵀ) + QUQᵀ: what least squares
+cannot fit, plus the shares U that the penalty leaves unfitted. Both are positive, and Q is
 orthonormal however nearly singular X is, so no small number is a difference of large ones.
 
 A group that holds most of a column takes most of that column's penalty away with it. To lower a
-penalty λ to sλ is to add a spare copy of the column with the penalty sλ / (1 - s), so the group's
+penalty λ to sλ is to add a *spare* copy of the column with the penalty sλ / (1 - s), so the group's
 misses and the weights of those spares solve one small least-squares problem.
 """
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from droplab.advice.hidden_groups import Block, Groups, HiddenGroups
 from droplab.plumbing.arguments import Array, Integers
 from droplab.plumbing.progress import track
 from droplab.problem import Problem
 from droplab.theory.design import Design
-from droplab.theory.matrices import EPSILON, diag
+from droplab.theory.matrices import diag
 from droplab.theory.spectrum import left_singular
 
-_ROWS_AT_ONCE = 2048
 #: A penalty of 0 is taken as a limit, which this one has reached.
-_LEAST_PENALTY = 1e-200
+LEAST_PENALTY = 1e-200
+#: In standard deviations: a mean this small is what centring in float32 leaves.
+CENTRED_WITHIN = 1e-6
 
 
-class Block(NamedTuple):
-    """Groups, as (group, row, …). Each group's rows are turned so that I - QQᵀ is diagonal."""
+class SparedBlock(NamedTuple):
+    """A block in the singular directions of one family of penalties."""
 
-    rows: Array  #: of Q
-    freedom: Array  #: that diagonal; 0 where least squares fits the row whatever its response
-    residual: Array  #: of least squares
+    groups: Groups  #: each group's `rows` are followed by its spares
+    kept: Array  #: s for each spare: the share of its column's penalty that stays
 
 
-class Spares(NamedTuple):
-    """The columns of which a block's groups hold over half, as (group, column, …)."""
+class RidgeFamily(NamedTuple):
+    """The fits under the penalties t‖scales ⊙ w‖², for every t."""
 
-    owned: Integers  #: their places in X
-    columns: Array  #: in the basis Q, and centred as the other rows would centre them
-    left: Array  #: the share that the other rows hold
+    singular: Array  #: the singular values of X / scales
+    response: Array  #: y along their directions
+    blocks: list[SparedBlock]
+    always_missed: float
+    n: int
+
+    def errors(self, ts: Array) -> Array:
+        """The leave-one-out error at each t."""
+        ts = np.maximum(ts, LEAST_PENALTY)
+        unfitted = ts / (self.singular[:, None] ** 2 + ts)  # U, as (direction, t)
+        squared_misses = np.zeros(len(ts))
+        for block in track(self.blocks, "leaving out"):
+            if block.groups.rows.shape[1] == 1:
+                squared_misses += self._misses_of_single_rows(block.groups, unfitted)
+            else:
+                squared_misses += self._misses_of_groups(block, unfitted, ts)
+        return (self.always_missed + squared_misses) / self.n
+
+    def _misses_of_single_rows(self, groups: Groups, unfitted: Array) -> Array:
+        """The sum of (r / (1 - h))², for each t."""
+        rows = groups.rows[:, 0]
+        residuals = groups.residual + (rows * self.response) @ unfitted
+        freedom = groups.freedom + rows**2 @ unfitted
+        return ((residuals / freedom) ** 2).sum(axis=0)
+
+    def _misses_of_groups(self, block: SparedBlock, unfitted: Array, ts: Array) -> Array:
+        """The sum of ‖(I - H_gg)⁻¹r_g‖², for each t.
+
+        Those are the normal equations of a least-squares problem, which is better conditioned. Its
+        unknowns are the misses and then the spares' weights. It has an equation for each unknown,
+        and one for each singular direction, with the right-hand sides in a last column.
+        """
+        groups = block.groups
+        count, size = groups.freedom.shape
+        root = np.sqrt(groups.freedom)
+        right = np.hstack([groups.residual / np.where(root, root, 1), np.zeros_like(block.kept)])
+        directions = np.dstack([groups.rows.mT, np.tile(self.response, (count, 1))])
+        totals = []
+        for t, weights in zip(ts, np.sqrt(unfitted.T), strict=True):
+            diagonal = np.hstack([root, np.sqrt(t * block.kept)])
+            for_unknowns = np.dstack([diag(diagonal), right])
+            solution = _least_squares(np.hstack([for_unknowns, weights[:, None] * directions]))
+            totals.append(np.sum(solution[:, :size] ** 2))
+        return np.array(totals)
+
+
+def _least_squares(systems: Array) -> Array:
+    """Solve each of a stack of systems, whose last column is the right-hand side."""
+    unknowns = systems.shape[-1] - 1
+    triangles = np.asarray(np.linalg.qr(systems, mode="r"))[:, :unknowns]
+    return np.linalg.solve(triangles[..., :-1], triangles[..., -1:])
 
 
 class LeaveOneOut:
     """For a problem, and a code from 0 up for each row's group."""
 
     def __init__(self, problem: Problem, groups: Integers) -> None:
-        self.problem, self.groups, self.design = problem, groups, Design.of(problem)
-        ridge, self._y = self.design.plain, problem.mean_response
-        self._to_basis = (ridge.directions / ridge.singular)[:, : problem.n - problem.centred]
-        basis = problem.X @ self._to_basis
-        if problem.centred:  # first, as a bias is
-            basis = np.c_[np.full(problem.n, problem.n**-0.5), basis]
-        # Rounding has skewed the basis by ε times the condition number; this sets it straight.
-        self._basis = basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ basis)).T
-        self._columns, self._response = self._basis.T @ problem.X, self._y @ self._basis
-        self._residuals = self._y - self._basis @ self._response
-        self._always_missed = 0.0  # differences within groups, which no fit can follow
+        self.problem = problem
+        self.groups = groups
+        self.design = Design.of(problem)
+
         # Centring and scaling would be redone without the hidden rows, whoever did them.
-        features = problem.X[:, : problem.d - problem.has_bias]
-        means, deviations = features.mean(axis=0), features.std(axis=0)
-        self.standardised = np.allclose(deviations, 1, rtol=1 / problem.n)
-        at_zero = (np.abs(means) <= 1e-6 * deviations).all()
+        features = problem.X[:, :-1] if problem.has_bias else problem.X
+        deviations = features.std(axis=0)
+        at_zero = (np.abs(features.mean(axis=0)) <= CENTRED_WITHIN * deviations).all()
         self.centred = bool(problem.centred or (problem.has_bias and at_zero))
-        self._blocks = [pair for members in _members(groups) for pair in self._split(members)]
-        _, self._undecayed = self.ridge(1, 0)
+        self.standardised = np.allclose(deviations, 1, rtol=1 / problem.n)  # with either ddof
+
+        self._hidden = HiddenGroups(problem, groups, self.centred)
+        self._dropout_alone = self.ridge(dropout=1, decay=0)
 
     def of_dropout(self, ps: ArrayLike, penalty: float = 0.0) -> Array:
         """Of the weights pβ̃, under a weight decay that amounts to this ridge penalty.
@@ -73,121 +116,58 @@ class LeaveOneOut:
         NaN for least squares if it fits each group as if the others were not there.
         """
         ps = np.asarray(ps, float)
-        if not penalty:
-            interpolates = not any(b.freedom[b.rows.any(2)].any() for b, _ in self._blocks)
-            return np.where(interpolates & (ps == 1), np.nan, self._undecayed((1 - ps) / ps))
-        families = (self.ridge((1 - p) / p, penalty) for p in track(ps, "leaving out"))
-        return np.concatenate([errors(np.ones(1)) for _, errors in families])
+        if penalty:  # which changes the mix of the two, so each p has a family of its own
+            families = (self.ridge((1 - p) / p, penalty) for p in track(ps, "leaving out"))
+            return np.concatenate([family.errors(np.ones(1)) for family in families])
+        errors = self._dropout_alone.errors((1 - ps) / ps)
+        if self._hidden.are_interpolated():
+            errors[ps == 1] = np.nan
+        return errors
+
+    def without_dropout(self, penalty: float) -> float:
+        """The limit of `of_dropout` as p → 1, which exists even if least squares interpolates."""
+        if penalty:
+            return self.of_dropout([1], penalty).item()
+        return self._dropout_alone.errors(np.zeros(1)).item()
 
     def of_mean(self) -> float:
         """Of predicting the mean of the other groups."""
-        y, groups = self._y - self._y.mean(), self.groups
-        lift = np.bincount(groups, y) / (len(y) - np.bincount(groups))
-        return float(np.mean((y + lift[groups]) ** 2))
+        y = self.problem.mean_response - self.problem.mean_response.mean()
+        others = len(y) - np.bincount(self.groups)
+        means_of_others = -np.bincount(self.groups, y) / others
+        return float(np.mean((y - means_of_others[self.groups]) ** 2))
 
-    def ridge(self, dropout: float, decay: Array | float) -> tuple[Array, Callable[[Array], Array]]:
-        """The singular values of X / scales, and the errors under penalties t‖scales ⊙ w‖².
+    def ridge(self, dropout: float, decay: Array | float) -> RidgeFamily:
+        """The family whose squared scales are `dropout` × Diag G + `decay`.
 
-        The squared scales are `dropout` × Diag G + `decay`. A scale of zero spares a bias.
+        A scale of zero spares a bias.
         """
-        from_rows = dropout * self.design.droppable * self.design.lengths**2
-        scales = np.sqrt(from_rows + decay)
-        spared = int(self.problem.centred or not scales[-1])
+        hidden = self._hidden
+        from_dropout = dropout * self.design.droppable * self.design.lengths**2
+        scales = np.sqrt(from_dropout + decay)
         penalised = scales > 0
-        singular, turn = left_singular(self._columns[spared:, penalised] / scales[penalised])
-        response = self._response[spared:] @ turn
-        always_missed, n = self._always_missed, self.problem.n  # `self` would make a cycle
+        # A free intercept is the first direction of Q. It is fitted in full, so it drops out.
+        has_free_intercept = self.problem.centred or not penalised[-1]
+        shrunk = slice(1, None) if has_free_intercept else slice(None)
+        singular, turn = left_singular(hidden.columns[shrunk, penalised] / scales[penalised])
+
         blocks = []
-        for block, (owned, columns, left) in self._blocks:
-            moving = 1 if self.standardised else from_rows[owned] / scales[owned] ** 2
-            spares = columns * (np.sqrt(moving * (1 - left)) / scales[owned])[..., None]
-            rows = np.tensordot(np.hstack([block.rows, spares])[..., spared:], turn, 1)
-            blocks.append((block._replace(rows=rows), 1 - moving + moving * left))
+        for block in hidden.blocks:
+            groups, kept = self._with_spares(block, scales, from_dropout)
+            rows = np.tensordot(groups.rows[..., shrunk], turn, 1)
+            blocks.append(SparedBlock(groups._replace(rows=rows), kept))
+        response = hidden.response[shrunk] @ turn
+        return RidgeFamily(singular, response, blocks, hidden.always_missed, self.problem.n)
 
-        def errors(ts: Array) -> Array:
-            ts = np.maximum(ts, _LEAST_PENALTY)
-            unfitted = ts / (singular[:, None] ** 2 + ts)
-            misses = (_misses(*b, response, unfitted, ts) for b in track(blocks, "leaving out"))
-            return (always_missed + sum(misses, np.zeros(len(ts)))) / n
-
-        return singular, errors
-
-    def _split(self, members: Integers) -> Iterator[tuple[Block, Spares]]:
-        """From the row numbers of groups of one size, a block for each number of owned columns."""
-        X, squares = self.problem.X, self.design.lengths**2
-        hidden, others = X[members], max(len(X) - members.shape[1], 1)
-        means = self.centred * hidden.sum(axis=1) / -others  # of the other rows
-        left = 1 - self.design.droppable * ((hidden**2).sum(axis=1) + others * means**2) / squares
-        for group, column in np.argwhere(left < 1e-4):  # where that difference has lost its digits
-            rest = np.delete(X[:, column], members[group])
-            left[group, column] = np.sum((rest - self.centred * rest.mean()) ** 2) / squares[column]
-        # With nothing left of a column, any penalty gives it the weight 0.
-        owns = (left < 0.5) & (left > (100 * EPSILON) ** 2)
-        for count in np.unique(counts := owns.sum(axis=1)):
-            alike = np.flatnonzero(counts == count)
-            owned = owns[alike].nonzero()[1].reshape(len(alike), count)
-            at = alike[:, None], owned
-            columns = self._columns.T[owned] - means[at][..., None] * self._basis.sum(axis=0)
-            yield self._block(members[alike]), Spares(owned, columns, left[at])
-
-    def _block(self, members: Integers) -> Block:
-        rows, residuals = self._basis[members], self._residuals[members]
-        turns = np.ones((len(members), 1, 1))
-        if members.shape[1] > 1:
-            turns, singular, _ = np.linalg.svd(rows, full_matrices=False)
-            # Copies span one direction between them.
-            spanned = singular > 100 * EPSILON
-            turns = turns[..., : max(spanned.sum(axis=1).max(), 1)]
-            rows = (turns.mT @ rows) * spanned[:, : turns.shape[2], None]
-        block = Block(rows, 1 - np.vecdot(rows, rows), np.vecdot(turns.mT, residuals[:, None]))
-        self._always_missed += np.sum((residuals - np.vecdot(turns, block.residual[:, None])) ** 2)
-        if self._basis.shape[1] == self.problem.n:
-            return Block(rows, 0 * block.freedom, 0 * block.residual)
-        for group in np.flatnonzero(block.freedom[:, 0] < 1e-4):
-            self._refine(members[group], Block(*(field[group] for field in block)))
-        return block
-
-    def _refine(self, members: Integers, group: Block) -> None:
-        """Mend far-out rows, which all but fit themselves, so that subtracting lost every digit.
-
-        The rest of their columns of QQᵀ, a projection, gives the same numbers as sums.
-        """
-        far = group.freedom < 1e-4
-        columns = self._basis @ group.rows[far].T
-        columns[members] = 0
-        others, reach, turn = np.linalg.svd(columns, full_matrices=False)
-        rows = group.rows[far] = turn @ group.rows[far]
-        weights = rows[:, int(self.problem.centred) :] @ self._to_basis.T * self.design.lengths
-        rounding = EPSILON * max(self.problem.n, 100) * (1 + np.linalg.norm(weights, axis=1))
-        reach[reach < rounding] = 0
-        leverage = np.vecdot(rows, rows)
-        group.freedom[far] = reach**2 / leverage
-        group.residual[far] = -reach * (self._residuals @ others) / leverage
-
-
-def _members(groups: Integers) -> Iterator[Integers]:
-    """The row numbers of a few thousand rows at a time, in groups of one size."""
-    order = np.argsort(groups, kind="stable")
-    sizes = np.bincount(groups)[groups[order]]
-    for size in np.unique(sizes):
-        members, together = order[sizes == size].reshape(-1, size), max(1, _ROWS_AT_ONCE // size)
-        yield from np.split(members, range(together, len(members), together))
-
-
-def _misses(block: Block, kept: Array, response: Array, unfitted: Array, ts: Array) -> Array:
-    """Squared and summed, for each t. The last rows are spares, and `kept` is the s of each."""
-    if block.rows.shape[1] == 1:
-        rows = block.rows[:, 0]
-        residuals = block.residual + (rows * response) @ unfitted
-        return ((residuals / (block.freedom + rows**2 @ unfitted)) ** 2).sum(axis=0)
-    # (I - H_gg)⁻¹r_g solves the normal equations of this problem, which is better conditioned.
-    root, size = np.sqrt(block.freedom), block.freedom.shape[1]
-    free = np.hstack([block.residual / np.where(root, root, 1), 0 * kept])
-    fitted = np.dstack([block.rows.mT, np.tile(response, (len(root), 1))])
-    totals = []
-    for t, shares in zip(ts, np.sqrt(unfitted.T), strict=True):
-        top = np.dstack([diag(np.hstack([root, np.sqrt(t * kept)])), free])
-        triangle = np.asarray(np.linalg.qr(np.hstack([top, shares[:, None] * fitted]), mode="r"))
-        square, right = np.dsplit(triangle[:, : free.shape[1]], [-1])
-        totals.append(np.sum(np.linalg.solve(square, right)[:, :size] ** 2))
-    return np.array(totals)
+    def _with_spares(self, block: Block, scales: Array, from_dropout: Array) -> SparedBlock:
+        """Still in the basis Q."""
+        groups, owned = block
+        # The share of a column's penalty that follows its sum of squares. Dropout's part always
+        # does, and weight decay's too if a refit would scale the column afresh.
+        following = 1.0
+        if not self.standardised:
+            following = from_dropout[owned.places] / scales[owned.places] ** 2
+        lost = following * (1 - owned.left)
+        kept = 1 - following + following * owned.left  # 1 - lost would round a tiny share away
+        spares = owned.columns * (np.sqrt(lost) / scales[owned.places])[..., None]
+        return SparedBlock(groups._replace(rows=np.hstack([groups.rows, spares])), kept)

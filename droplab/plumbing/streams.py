@@ -5,6 +5,7 @@ Each block of 64 seeds has one SFC64 generator for each purpose. Its 64-bit outp
 """
 
 from hashlib import blake2b
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from droplab.plumbing.arguments import Array, Integers
 
 Words = NDArray[np.uint32]
 BLOCK = 64
+WORDS_AT_ONCE = 4096  #: for each seed; few, since one seed costs the words of its whole block
 _REPLACED_AT_ONCE = np.random.SeedSequence(0)  # a generator cannot be made without some seed
 
 
@@ -24,6 +26,25 @@ def initial_states(purpose: str, blocks: Integers) -> NDArray[np.uint64]:
     return np.frombuffer(digests, "<u8").reshape(-1, 4).astype(np.uint64)
 
 
+def _generator(state: NDArray[np.uint64]) -> np.random.SFC64:
+    bits = np.random.SFC64(_REPLACED_AT_ONCE)
+    bits.state = {**bits.state, "state": {"state": state}}
+    return bits
+
+
+def _words(bits: np.random.SFC64, outputs: int) -> Words:
+    """Two from each output, in the same order on any processor."""
+    return bits.random_raw(outputs).astype("<u8", copy=False).view("<u4")
+
+
+class _Reader(NamedTuple):
+    """For a run of seeds that lie in one block."""
+
+    bits: np.random.SFC64
+    columns: slice  #: their places among the stream's seeds
+    lanes: Integers | slice  #: their places in the block
+
+
 class Stream:
     """The words of some seeds for one purpose, read in order."""
 
@@ -31,23 +52,35 @@ class Stream:
         self._size = len(seeds)
         self._readers = []
         firsts = np.flatnonzero(np.diff(seeds // BLOCK, prepend=-1))
+        ends = [*firsts[1:], len(seeds)]
         states = initial_states(purpose, seeds[firsts] // BLOCK)
-        for first, end, state in zip(firsts, [*firsts[1:], len(seeds)], states, strict=True):
-            bits = np.random.SFC64(_REPLACED_AT_ONCE)
-            bits.state = {**bits.state, "state": {"state": state}}
+        for first, end, state in zip(firsts, ends, states, strict=True):
             lanes = seeds[first:end] % BLOCK
-            whole = lanes.tolist() == list(range(BLOCK))
-            self._readers.append((bits, slice(first, end), slice(None) if whole else lanes))
+            if lanes.tolist() == list(range(BLOCK)):
+                lanes = slice(None)  # which spares a copy
+            self._readers.append(_Reader(_generator(state), slice(first, end), lanes))
 
     def read(self, count: int) -> Words:
         """The next `count` words of each seed, of shape (count, seed)."""
         words = np.empty((count, self._size), np.uint32)
-        for first in range(0, count, 4096):  # in pieces, since one seed may cost a whole block
-            piece = words[first : first + 4096]
+        for first in range(0, count, WORDS_AT_ONCE):
+            piece = words[first : first + WORDS_AT_ONCE]
             for bits, columns, lanes in self._readers:
-                raw = bits.random_raw(len(piece) * BLOCK // 2).astype("<u8", copy=False)
-                piece[:, columns] = raw.view("<u4").reshape(-1, BLOCK)[:, lanes]
+                dealt = _words(bits, len(piece) * BLOCK // 2).reshape(-1, BLOCK)
+                piece[:, columns] = dealt[:, lanes]
         return words
+
+
+class Pool:
+    """All the words of one seed's block, for runs that need not each have words of their own."""
+
+    def __init__(self, purpose: str, seed: int) -> None:
+        (state,) = initial_states(purpose, np.array([seed // BLOCK]))
+        self._bits = _generator(state)
+
+    def read(self, count: int) -> Words:
+        """The next `count` words. An odd count skips one more."""
+        return _words(self._bits, (count + 1) // 2)[:count]
 
 
 def largest_kept(p: Array) -> Words:

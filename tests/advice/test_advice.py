@@ -7,7 +7,7 @@ import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from long_arithmetic import exact_run
-from refits import refitted, repeated_noise
+from refits import refitted
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import RidgeCV
 from ugly_designs import NEAR_ONE, ugly_problems
@@ -251,16 +251,6 @@ def test_a_dead_column_does_not_falsify_the_verdict_on_weight_decay(size):
     assert advice.weight_decay_loo_error == pytest.approx(errors[0]) == min(errors)
 
 
-@pytest.mark.parametrize("edit", [0, 1])
-def test_copies_do_not_make_noise_look_predictable(edit):
-    X, y = repeated_noise(2)
-    y[0] += edit
-    with pytest.warns(UserWarning, match="copies"):
-        advice = dl.advise(dl.Problem(X, y, intercept="centre"), steps=10)
-    assert f"{30 + edit} of the 60 rows" in advice.summary and advice.loo_error > 0.5 * y.var()
-    assert "Nothing here predicts better than the mean" in advice.summary
-
-
 def test_the_summary_writes_errors_in_the_thousands_in_full():
     small = noisy()
     advice = dl.advise(dl.Problem(small.X, 100 * small.y, intercept="centre"), tolerance=0.01)
@@ -315,6 +305,55 @@ def test_it_says_when_averaging_is_quicker_and_when_least_squares_interpolates()
     assert dl.advise(noisy()).averaging_helps
     wide = dl.advise(noisy(6, 9, 0.9, 2))
     assert np.isnan(wide.ols_loo_error) and "interpolates" in wide.summary
+
+
+@pytest.mark.parametrize(("sigma", "helps"), [(0.1, False), (2, True)])
+def test_where_least_squares_interpolates_dropout_must_beat_its_limit(sigma, helps):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 120))
+    y = X @ rng.normal(size=120) / 11 + sigma * rng.normal(size=40)
+    advice = dl.advise(dl.Problem(X, y, intercept="centre"), tolerance=0.01)
+    limit = -RidgeCV([1e-6]).fit(X / X.std(axis=0), y).best_score_
+    assert advice.dropout_helps == (advice.loo_error < limit) == helps
+    assert (advice.p < 0.9999) == helps
+    assert (f"tends to {limit:.4g}" not in advice.summary) == helps
+
+
+@pytest.mark.parametrize("intercept", [None, "centre", "bias"])
+@pytest.mark.parametrize("size", [1e-5, 1e-33])
+def test_a_plan_that_nobody_could_follow_opens_with_the_small_columns(size, intercept):
+    base = noisy(100, 5, 0, 1)
+    problem = dl.Problem(base.X * [1, size, 1, 2 * size, 1], base.y, intercept=intercept)
+    opening = r"^Columns 'x2' and 'x4' are far smaller than .* Standardise"
+    if size < 1e-10:
+        with pytest.raises(ValueError, match=opening):
+            dl.advise(problem)
+    else:
+        advice = dl.advise(problem)
+        assert advice.steps > 10**9 and re.match(opening, advice.summary)
+    assert "far smaller" not in dl.advise(problem, steps=1000).summary
+    assert (
+        dl.advise(dl.Problem(problem.X[:, :5] / problem.X[:, :5].std(axis=0), base.y)).steps < 1e4
+    )
+
+
+def test_a_plan_that_nobody_could_follow_names_collinear_columns_or_else_the_tolerance():
+    base = noisy(100, 4, 0, 1)
+    X = base.X.copy()
+    X[:, 2] = X[:, 0] + 1e-6 * X[:, 2]
+    summary = dl.advise(dl.Problem(X, base.y), p=1).summary
+    assert re.match(r"Columns 'x[13]' and 'x[13]' are nearly collinear", summary)
+    assert re.match(
+        "An excess error .* Raise tolerance", dl.advise(base, p=0.8, tolerance=1e-13).summary
+    )
+
+
+@pytest.mark.parametrize("intercept", ["centre", "bias"])
+def test_a_response_of_two_values_is_told_that_the_loss_is_squared_error(intercept):
+    X, y = noisy().X, noisy().y
+    assert "cross-entropy" not in dl.advise(dl.Problem(X, y, intercept=intercept), steps=9).summary
+    advice = dl.advise(dl.Problem(X, y > 0, intercept=intercept), steps=9)
+    assert "learning rate is for squared error, and not for cross-entropy" in advice.summary
 
 
 def test_a_response_of_zeros_needs_no_steps():

@@ -1,8 +1,11 @@
 """The verdict on a budget, against training by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.stats
 from refits import retrained
+from sklearn.datasets import load_diabetes
 
 import droplab as dl
 
@@ -67,30 +70,103 @@ def test_a_long_run_has_the_errors_of_fully_trained_fits_to_the_other_groups(int
         assert found == pytest.approx(retrained(X, y, p, intercept=intercept, groups=groups), 1e-4)
 
 
-def test_it_says_first_when_stopping_early_does_better():
-    (problem, X_new, y_new), sgd, steps = embeddings(0), dl.SGD(16, 0.9), 100
+def errors_on_new_rows(problem, X_new, y_new, advice, sgd):
+    """Of real training at the advised rate, and at rate 0."""
+    errors = []
+    for rate in (advice.rate.item(), 0):
+        weights = trained(
+            problem.X, problem.y, rate, advice.lr.item(), advice.steps.item(), sgd, 30
+        )
+        errors.append(np.mean((weights @ X_new.T - y_new) ** 2))
+    return errors
+
+
+@pytest.mark.parametrize("steps", [100, 300])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_summary_claims_only_what_two_standard_errors_allow(seed, steps):
+    problem, X_new, y_new = embeddings(seed)
+    sgd = dl.SGD(16, 0.9)
     advice = dl.advise(problem, p=0.8, optimizer=sgd, steps=steps)
-    dropped, undropped = (
-        np.mean((weights @ X_new.T - y_new) ** 2)
-        for rate in (advice.rate.item(), 0)
-        for weights in [trained(problem.X, problem.y, rate, advice.lr.item(), steps, sgd, 30)]
-    )
-    assert undropped < dropped and advice.undropped_budget_error < advice.budget_error
-    assert advice.rate > 0 and advice.loo_error < advice.ols_loo_error and not advice.dropout_helps
-    assert advice.summary.startswith(f"In {steps} steps dropout does not help: use dropout rate 0.")
+    assert f"{advice.budget_error:.4g} at rate 0.2" in advice.summary
+    assert f"{advice.undropped_budget_error:.4g} at rate 0." in advice.summary
+    gap = (advice.budget_error - advice.undropped_budget_error).item()
+    decided = abs(gap) > 2 * advice.budget_gap_se
+    assert ("cannot tell the two apart" not in advice.summary) == decided
+    assert advice.dropout_helps == (not decided or gap < 0)
+    if decided:
+        dropped, undropped = errors_on_new_rows(problem, X_new, y_new, advice, sgd)
+        assert np.sign(dropped - undropped) == np.sign(gap)
+
+
+def test_where_rate_zero_wins_the_advice_is_still_one_run_and_says_how_to_get_the_other():
+    problem, X_new, y_new = embeddings(0)
+    sgd = dl.SGD(16, 0.9)
+    advice = dl.advise(problem, p=0.8, optimizer=sgd, steps=100)
+    dropped, undropped = errors_on_new_rows(problem, X_new, y_new, advice, sgd)
+    assert undropped < dropped
+    assert advice.loo_error < advice.ols_loo_error and not advice.dropout_helps
+    assert advice.summary.startswith("In 100 steps dropout does not help")
+    assert "pass p=1" in advice.summary and advice.rate == 0.2
+
+    weights = trained(problem.X, problem.y, 0.2, advice.lr.item(), 100, sgd, runs=400)
+    target = dl.estimators(problem, 0.8).weights.values
+    excess = (((weights - target) @ problem.X.T) ** 2).mean(axis=1)
+    assert abs(excess.mean() - advice.excess_error) < 4 * excess.std() / np.sqrt(400)
 
 
 def test_dropout_helps_a_run_that_is_long_enough_to_overfit():
     problem, _, _ = embeddings(0)
     advice = dl.advise(problem, steps=10**7)
     assert advice.dropout_helps and advice.budget_error < advice.undropped_budget_error / 2
-    assert "does not help" not in advice.summary and "After 10,000,000 steps" in advice.summary
+    assert "After 10,000,000 steps" in advice.summary and "dropout does better" in advice.summary
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_the_folds_and_the_standard_error_by_hand(size):
+    base = dl.examples.correlated(60, 3, 0.5, observed=True)
+    X, y = base.X, base.y.round()  # so that responses tie
+    groups = np.arange(60) // size
+    means = pd.DataFrame(np.c_[y, X]).groupby(groups).mean()
+    dealt = means.sort_values([0, 1, 2, 3]).index
+    advice = dl.advise(dl.Problem(X, y, groups=groups), p=0.7, steps=50)
+    squared_misses = {0.7: np.empty(60), 1: np.empty(60)}
+    for fold in range(5):
+        hidden = np.isin(groups, dealt[fold::5])
+        gram = X[~hidden].T @ X[~hidden]
+        for p, misses in squared_misses.items():
+            penalty = (1 / p - 1) * np.diag(gram.diagonal())
+            weights = np.zeros(3)
+            for _ in range(50):
+                descent = y[~hidden] @ X[~hidden] - (gram + penalty) @ weights
+                weights += advice.lr.item() * 2 / 48 * descent
+            misses[hidden] = (y[hidden] - X[hidden] @ weights) ** 2
+    differences = (squared_misses[0.7] - squared_misses[1]).reshape(-1, size).mean(axis=1)
+
+    assert advice.undropped_budget_error == pytest.approx(squared_misses[1].mean())
+    assert 0 < advice.budget_error - squared_misses[0.7].mean() < advice.excess_error  # the noise
+    assert advice.budget_gap_se == pytest.approx(scipy.stats.sem(differences))
+
+
+@pytest.mark.parametrize("groups", [None, "age"])
+def test_the_order_of_the_rows_has_no_say(groups):
+    frame = load_diabetes(as_frame=True, scaled=False).frame
+    if groups:  # whose mean responses tie, but for rounding
+        frame["target"] = 0.1 * (frame.target > 140)
+    found = []
+    for seed in range(8):
+        problem = dl.Problem.from_table(
+            frame.sample(frac=1, random_state=seed), "target", groups=groups
+        )
+        advice = dl.advise(problem, optimizer=dl.SGD(32), steps=1000)
+        found.append([advice.budget_error, advice.undropped_budget_error, advice.budget_gap_se])
+        assert groups or ("cannot tell the two apart" in advice.summary and advice.dropout_helps)
+    np.testing.assert_allclose(found, [found[0]] * 8, rtol=1e-7)
 
 
 def test_a_budget_leaves_p_as_it_was():
     problem = dl.examples.correlated(20, 3, 0.8, sigma=4, observed=True)
     limited, unlimited = dl.advise(problem, steps=3), dl.advise(problem, tolerance=0.01)
-    assert limited.p == unlimited.p < 1 and "budget_error" not in unlimited
+    assert limited.p == unlimited.p < 1 and "budget_gap_se" not in unlimited
 
 
 def test_a_fold_that_is_stiffer_than_the_table_does_not_diverge():

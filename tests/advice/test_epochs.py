@@ -8,6 +8,7 @@ from itertools import chain, islice, repeat
 
 import numpy as np
 import pytest
+import scipy.stats
 from sklearn.datasets import load_diabetes
 
 import droplab as dl
@@ -134,6 +135,27 @@ def test_the_error_bar_covers_a_wild_row_that_few_runs_meet_in_the_last_batch():
     errors = simulated(wild, plan.alpha, [99], sgd, seeds=range(1024, 9216))
     assert abs(errors.mean() - plan.excess_error) < 2 * plan.excess_error_se
     assert plan.excess_error_se == pytest.approx(errors.std() / np.sqrt(256), rel=0.5)
+
+
+@pytest.mark.parametrize(
+    ("intercept", "p", "options"),
+    [
+        ("bias", 0.7, {"optimizer": dl.SGD(48, 0.8, 0.02, sampling="epochs", drop_last=False)}),
+        ("centre", 0.7, {"optimizer": dl.SGD(48, sampling="epochs"), "scheme": "shared"}),
+        ("bias", 0.7, {"optimizer": dl.SGD(48, sampling="epochs"), "masks": scipy.stats.uniform()}),
+        (None, 1, {"optimizer": dl.SGD(48, schedule=lambda k: 0.99**k, sampling="epochs")}),
+    ],
+)
+def test_the_few_runs_of_a_wide_table_agree_with_simulate(intercept, p, options):
+    base = dl.examples.correlated(131, 61, 0.3, sigma=3, observed=True)
+    wide = dl.Problem(base.X, base.y, intercept=intercept)
+    options = {"scheme": "per_row", **options}
+    plan = dl.advise(wide, p=p, steps=100, **options)
+    run = dl.simulate(wide, p, plan.alpha, [100], range(1024, 1088), engine="numpy", **options)
+    errors = ((p * (run.beta - run.target).values[0] @ wide.X.T) ** 2).mean(axis=1)
+    margin = np.hypot(plan.excess_error_se, scipy.stats.sem(errors))
+    assert abs(errors.mean() - plan.excess_error) < 4 * margin < plan.excess_error / 2
+    assert plan.identical(dl.advise(wide, p=p, steps=100, **options))
 
 
 def test_no_epoch_of_iterates_is_held():

@@ -1,5 +1,3 @@
-from itertools import product
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -141,82 +139,12 @@ def test_a_group_may_own_a_column_and_hold_wild_cells(cell):
     np.testing.assert_allclose(found, [refitted(problem, p) for p in found.p.values], rtol=1e-5)
 
 
-def copied_tables():
-    """X, y, and which rows are copies of each other."""
-    rng = np.random.default_rng(1)
-    for times, jitter, shape in [
-        (2, 0, (8, 16)),
-        (11, 0, (30, 60)),
-        (11, 0.01, (30, 60)),
-        (3, 0.03, (30, 60)),
-        (3, 0, (18, 12)),
-    ]:
-        yield *repeated_noise(times, jitter, shape), np.tile(range(shape[0]), times)
-    X, y = repeated_noise(3, shape=(70, 60))
-    yield X, y + rng.normal(0, 0.01, 210), np.arange(210) % 70
-    rows = np.arange(35) % 30
-    yield X[rows], y[rows], rows
-    rows = np.arange(60) % 30
-    yield X[rows] > 0, y[rows], rows
-    (X, y), rows = sparse_relu(), np.arange(400) % 200
-    yield X[rows] + rng.normal(0, 0.001, X[rows].shape), y[rows], rows
-
-
-@pytest.mark.parametrize("intercept", ["centre", "bias"])
-@pytest.mark.parametrize(("X", "y", "sets"), list(copied_tables()))
-def test_copies_leave_together(X, y, sets, intercept):
-    def error(groups):
-        return dl.cross_validate(
-            dl.Problem(X, y, intercept=intercept, groups=groups), 0.9
-        ).loo_error
-
-    note = rf"{sets.max() + 1} of the {len(y)} rows.*copies.*groups=range\({len(y)}\)"
-    with pytest.warns(UserWarning, match=note):
-        assert error(None) == error(sets) > error(range(len(y)))
-
-
-def test_a_few_copies_leave_together_without_a_warning():
-    (X, y), rows = repeated_noise(1), np.arange(32) % 30
-    found, grouped = (
-        dl.cross_validate(dl.Problem(X[rows], y[rows], groups=groups), 0.9).loo_error
-        for groups in (None, rows)
-    )
-    assert found == grouped
-
-
-def repeats():
-    rng = np.random.default_rng(0)
-    flags, levels = rng.integers(2, size=(500, 2)), np.arange(400) % 4
-    yield flags, flags.sum(axis=1) + rng.normal(size=500) > 1
-    yield np.eye(4)[levels, 1:], levels**2
-    yield np.eye(8)[np.arange(24) % 8, 1:], np.arange(24) % 8 + rng.normal(0, 0.05, 24)
-    yield np.eye(12)[np.arange(120) % 12], rng.integers(2, size=120)
-    yield np.eye(25)[np.arange(75) % 25], np.arange(75) % 25 + rng.normal(0, 0.01, 75)
-    yield np.tile(list(product([-1, 1], repeat=3)), (4, 1)), rng.random(32) < 0.2
-    heat = np.repeat([150, 170, 190, 220], 10)  # with failure times, most of them cut off
-    yield heat, np.minimum(rng.exponential(40, 40), 5) * (250 - heat)
-
-
-@pytest.mark.parametrize(("X", "y"), list(repeats()))
-def test_repeats_that_are_no_copies_leave_one_at_a_time(X, y):
-    problem = dl.Problem(X, y, intercept="centre")
-    assert dl.cross_validate(problem, 0.8).loo_error == pytest.approx(refitted(problem, 0.8))
-
-
 @pytest.mark.parametrize("jitter", [0, 1e-8, 0.01, 0.1])
 def test_groups_of_near_copies_give_the_error_of_refitting(jitter):
     X, y = repeated_noise(3, jitter, shape=(8, 16))
     problem = dl.Problem(X, y, intercept="centre", groups=np.arange(24) % 8)
     found = dl.cross_validate(problem, [0.7, 0.9999]).loo_error
     np.testing.assert_allclose(found, [refitted(problem, p) for p in found.p.values], rtol=1e-9)
-
-
-def test_close_rows_that_give_nothing_away_are_let_be():
-    rng = np.random.default_rng(0)
-    x = rng.uniform(size=40)
-    y = np.sin(5 * x) + rng.normal(0, 0.02, 40)
-    problem = dl.Problem(x[:, None] ** np.arange(1, 7), y, intercept="centre")
-    assert dl.cross_validate(problem, 1).loo_error == pytest.approx(refitted(problem, 1))
 
 
 def test_interpolation_has_no_error_to_report():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from droplab.plumbing.streams import Stream, largest_kept, noise
+from droplab.plumbing.streams import Pool, Stream, largest_kept, noise
 
 SEEDS = np.array([0, 1, 64, 2**62 + 5])
 PINNED = {
@@ -61,6 +61,13 @@ def test_words_depend_neither_on_other_seeds_nor_on_how_they_are_read():
     stream = Stream("noise", seeds)
     pieces = np.vstack([stream.read(count) for count in (1, 4999, 3)])
     np.testing.assert_array_equal(pieces, Stream("noise", np.arange(200)).read(5003)[:, seeds])
+
+
+def test_a_pool_holds_the_words_of_a_whole_block_in_order():
+    words = Stream("noise", np.arange(64, 128)).read(2).ravel()
+    pool = Pool("noise", 70)
+    np.testing.assert_array_equal(pool.read(5), words[:5])
+    np.testing.assert_array_equal(pool.read(100), words[6:106])
 
 
 def test_a_word_is_kept_exactly_when_its_uniform_is_below_p():
