@@ -20,6 +20,17 @@ from droplab.training import SGD, SWEPT, Training
 
 #: A schedule and reshuffled epochs are followed one step at a time, so more would take too long.
 MOST_FOLLOWED_STEPS = 10**6
+#: The searches, the folds and the summary's list of assumptions allow for these and no others.
+KNOWN_TO_THE_ADVICE = {
+    "scheme",
+    "masks",
+    "batch",
+    "sampling",
+    "drop_last",
+    "momentum",
+    "weight_decay",
+    "schedule",
+}
 
 
 def advise(
@@ -105,7 +116,9 @@ def _checked_tolerance(tolerance: float) -> float:
 
 def _require_one_loop(request: Grid) -> None:
     """Refuse a training that cannot be advised on, before any work."""
-    if not request.trainings[0].regularises:
+    training = request.trainings[0]
+    training.require_known(KNOWN_TO_THE_ADVICE, "advise", "compare step sizes with simulate")
+    if not training.regularises:
         raise ValueError(
             "scheme='simplified' converges to least squares whatever p is, so there is no p to "
             "choose. Use 'per_row' or 'shared'."

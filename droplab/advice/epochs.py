@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from droplab.advice.budget import Guesses, guesses
-from droplab.advice.few_chains import FewChains
+from droplab.advice.few_chains import KNOWN_TO_FEW_CHAINS, FewChains
 from droplab.advice.forecast import Plan
 from droplab.advice.planner import Planner
 from droplab.plumbing.arguments import Array, Integers
@@ -20,6 +20,7 @@ from droplab.plumbing.streams import BLOCK
 from droplab.results.grid import Grid
 from droplab.results.simulated import eager_run, ensembles_of
 from droplab.simulation.engines import choose_engine
+from droplab.simulation.ensemble import Chains, Ensemble
 from droplab.theory.dynamics import Dynamics
 from droplab.theory.matrices import overflow_as_inf
 from droplab.training import SGD
@@ -223,14 +224,18 @@ class Loop:
         grid.masks = training.masks
         # Not `simulate`, whose warning on rank is about a target that these runs are not judged by.
         ensembles = ensembles_of(grid, self._fresh.start, average=True)
-        engine = FewChains if self._runs < BLOCK else choose_engine("auto", ensembles)
-        beta = eager_run(ensembles, engine, keep_masks=False)["beta"][0, :, 0]
+        beta = eager_run(ensembles, self._engine(ensembles), keep_masks=False)["beta"][0, :, 0]
 
         misses = p / self._p * beta - quadratic.target  # of the same weights, at the advised p
         averages = misses @ quadratic.basis @ quadratic.to_predictions.T
         iterates = np.diff(averages * kept[:, None, None], axis=1)
         wanted = np.isin(kept[1:], steps)
         return Gaps(iterates[:, wanted], averages[:, 1:][:, wanted])
+
+    def _engine(self, ensembles: list[Ensemble]) -> type[Chains]:
+        if self._runs < BLOCK and not ensembles[0].training.unknown_to(KNOWN_TO_FEW_CHAINS):
+            return FewChains
+        return choose_engine("auto", ensembles)
 
 
 def _climb(loop: Loop, ladders: list[Ladder]) -> None:

@@ -19,6 +19,17 @@ from droplab.simulation.updates import Iterates
 
 IN_CACHE = 2**16  #: entries of X that are worked on at once
 ROWS_AT_ONCE = 2**12  #: row numbers that are drawn at once, for each run
+#: The settings that this gradient allows for, and those that it can leave to the update.
+KNOWN_TO_FEW_CHAINS = {
+    "scheme",
+    "masks",
+    "batch",
+    "sampling",
+    "drop_last",
+    "momentum",
+    "weight_decay",
+    "schedule",
+}
 
 
 class FewChains(Chains):

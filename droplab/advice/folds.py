@@ -104,7 +104,7 @@ def _mean_weights(seen: Table, dynamics: Dynamics, plan: Plan) -> Array:
     curvatures, modes = np.linalg.eigh(_hessians(seen.X, dynamics))
     step = _step_size(dynamics, plan, rows, curvatures.max())
     optimiser = Optimiser(dynamics.training.optimizer, curvatures.ravel())
-    _, progress = optimiser.mean_path(np.array([step]), np.array([plan.steps]))
+    progress = optimiser.mean_path(np.array([step]), np.array([plan.steps])).gone
     targets = seen.y @ seen.X @ modes / curvatures
     above_rounding = curvatures > d * EPSILON * curvatures.max()
     along_modes = np.where(above_rounding, progress.reshape(2, d) * targets, 0)
@@ -121,7 +121,7 @@ def _hessians(X: Array, dynamics: Dynamics) -> Array:
 
 
 def _step_size(dynamics: Dynamics, plan: Plan, rows: int, stiffest: float) -> float:
-    """For the weights on a fold: the plan's learning rate, unless that could diverge there."""
+    """For the weights on a fold: the plan's learning rate, but less if the fold is stiffer."""
     quadratic = dynamics.quadratic
     same_learning_rate = quadratic.p**2 * quadratic.problem.n / rows
     same_share_of_its_limit = quadratic.curvatures[0] / stiffest

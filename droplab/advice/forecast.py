@@ -73,7 +73,7 @@ class ExcessError:
 
     def bias(self, alphas: ArrayLike, steps: Integers) -> Array:
         """As (alpha, step)."""
-        left, _ = self.optimiser.mean_path(np.atleast_1d(alphas), steps)
+        left = self.optimiser.mean_path(np.atleast_1d(alphas), steps).left
         misses = (left * self.dynamics.first_error) @ self._to_predictions.T
         return (misses**2).sum(axis=-1)
 

@@ -121,6 +121,15 @@ def test_dropout_helps_a_run_that_is_long_enough_to_overfit():
     assert "After 10,000,000 steps" in advice.summary and "dropout does better" in advice.summary
 
 
+def curvature(X, p):
+    gram = X.T @ X / len(X)
+    return gram + (1 / p - 1) * np.diag(gram.diagonal())
+
+
+def stiffness(X):
+    return np.linalg.norm(curvature(X, 0.7), 2)
+
+
 @pytest.mark.parametrize("size", [1, 3])
 def test_the_folds_and_the_standard_error_by_hand(size):
     base = dl.examples.correlated(60, 3, 0.5, observed=True)
@@ -132,13 +141,12 @@ def test_the_folds_and_the_standard_error_by_hand(size):
     squared_misses = {0.7: np.empty(60), 1: np.empty(60)}
     for fold in range(5):
         hidden = np.isin(groups, dealt[fold::5])
-        gram = X[~hidden].T @ X[~hidden]
+        lr = advice.lr.item() * min(1, stiffness(X) / stiffness(X[~hidden]))
         for p, misses in squared_misses.items():
-            penalty = (1 / p - 1) * np.diag(gram.diagonal())
             weights = np.zeros(3)
             for _ in range(50):
-                descent = y[~hidden] @ X[~hidden] - (gram + penalty) @ weights
-                weights += advice.lr.item() * 2 / 48 * descent
+                descent = y[~hidden] @ X[~hidden] / 48 - curvature(X[~hidden], p) @ weights
+                weights += 2 * lr * descent
             misses[hidden] = (y[hidden] - X[hidden] @ weights) ** 2
     differences = (squared_misses[0.7] - squared_misses[1]).reshape(-1, size).mean(axis=1)
 
