@@ -11,7 +11,8 @@ from droplab import widgets
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
 import lab  # noqa: E402
 
-SLOWDOWNS, SECONDS = (1, 4), 5
+SLOWDOWNS = (1, 4)
+SECONDS = 5
 SCREENS = {
     "phone": {"viewport": {"width": 390, "height": 844}, "device_scale_factor": 3},
     "laptop": {"viewport": {"width": 1280, "height": 800}, "device_scale_factor": 1},
@@ -61,7 +62,8 @@ DEVELOP = """async () => {
 
 
 def report_exposure(what: str, page) -> None:
-    devtools, rates = page.context.new_cdp_session(page), []
+    devtools = page.context.new_cdp_session(page)
+    rates = []
     for slowdown in SLOWDOWNS:
         devtools.send("Emulation.setCPUThrottlingRate", {"rate": slowdown})
         rates.append(page.evaluate(DEVELOP))
@@ -70,7 +72,9 @@ def report_exposure(what: str, page) -> None:
 
 
 def report_drag(what: str, page, selector: str) -> None:
-    handle, devtools, rates = page.locator(selector), page.context.new_cdp_session(page), []
+    handle = page.locator(selector)
+    devtools = page.context.new_cdp_session(page)
+    rates = []
     for slowdown in SLOWDOWNS:
         handle.hover()
         page.mouse.down()

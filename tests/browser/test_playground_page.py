@@ -12,6 +12,7 @@ from droplab import widgets
 
 RUNS = "document.querySelector('.droplab-playground').runs"
 PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
+OLD_SAFARI = "delete window.OffscreenCanvas"  # which came with version 16.4
 DEFAULTS = {"p": 0.7, "alpha": 0.4, "correlation": 0.5, "start": [0, 0], "average": False}
 DEFAULTS["exposure"] = False
 #: Visit each address, and report what the page then holds.
@@ -42,14 +43,18 @@ def saved(tmp_path_factory):
 
 @pytest.fixture
 def open_page(browser, saved):
-    """Open the saved page, paused unless told. It may neither fail nor ask for anything."""
+    """Open the saved page, paused unless told. It may neither fail nor ask for anything.
+
+    `first` is a script to run before the page's own.
+    """
     pages, faults = [], []
 
-    def open_page(address="", **options):
+    def open_page(address="", first="", **options):
         page = browser.new_page(**{"reduced_motion": "reduce", "offline": True} | options)
         pages.append(page)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("request", lambda asked: asked.url.startswith(saved) or faults.append(asked.url))
+        page.add_init_script(first)
         page.goto(f"{saved}#{address}")
         page.wait_for_function(RUNS)
         return page
@@ -194,6 +199,57 @@ def test_a_finger_drags_both_points_and_can_still_scroll(open_page):
     assert settings(page) == DEFAULTS and page.evaluate("scrollY") > 0
 
 
+@pytest.mark.parametrize("name", ["keep probability", "step size", "correlation"])
+def test_a_swipe_up_from_a_slider_scrolls_and_changes_nothing(open_page, name):
+    # The thumbs are far from the middle, where the finger lands.
+    page = open_page("p=0.95&alpha=0.02&correlation=-0.9", **PHONE)
+    slider = page.get_by_role("slider", name=name)
+    before, place = settings(page), slider.input_value()
+    swipe(page, slider, 15, -100)
+    assert page.evaluate("scrollY") > 0
+    assert settings(page) == before
+    assert slider.input_value() == place
+
+
+def test_a_finger_taps_a_slider_or_drags_it_sideways(open_page):
+    page = open_page(**PHONE)
+    slider = page.get_by_role("slider", name="correlation")
+    box = slider.bounding_box()
+    page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    assert settings(page)["correlation"] == pytest.approx(0, abs=0.02)
+    swipe(page, slider, -box["width"] / 2, -10)
+    assert settings(page)["correlation"] == -0.99
+    assert slider.input_value() == "0"
+    assert page.evaluate("scrollY") == 0
+
+
+def test_a_mouse_sets_a_slider(open_page):
+    page = open_page()
+    page.get_by_role("slider", name="correlation").click()
+    assert settings(page)["correlation"] == pytest.approx(0, abs=0.02)
+
+
+def test_its_styles_suit_older_safaris(open_page):
+    """Before 16.4 Safari knows no ranges in queries, and 18 cannot find text that is skipped."""
+    page = open_page(**PHONE)
+    styles = " ".join(page.locator("style").all_text_contents())
+    queries = re.findall(r"@(?:media|container)[^{]*", styles)
+    assert queries
+    assert [query for query in queries if re.search("[<>=]", query)] == []
+    skipped = """[...document.querySelectorAll("*")].filter(
+        part => getComputedStyle(part).contentVisibility !== "visible").length"""
+    assert page.evaluate(skipped) == 0
+
+
+def test_it_does_not_call_excursions_rare_when_most_runs_have_left(open_page):
+    page = open_page("p=0.2&alpha=5")
+    take_steps(page, 100)
+    assert page.evaluate(f"{RUNS}.lost") > 0.5
+    sentence = page.get_by_role("status").inner_text()
+    assert "the variance diverges" in sentence
+    assert "rare" not in sentence.lower()
+
+
 def test_a_single_step_says_which_feature_was_dropped(open_page):
     page, said = open_page("p=0.55"), set()
     for _ in range(24):
@@ -224,7 +280,7 @@ def exposed_share(page, points):
 
 
 def test_a_long_exposure_builds_up_the_islands_that_droplab_simulates(open_page):
-    page = open_page("alpha=0.8", **PHONE)
+    page = open_page("alpha=0.8", first=OLD_SAFARI, **PHONE)
     page.get_by_role("switch", name="Long exposure").tap()
     expect(page).to_have_url(re.compile("&exposure=1$"))
     page.wait_for_function(f"{RUNS}.exposure?.seen > 100_000")

@@ -8,8 +8,11 @@ import { decades, drawError, drawPhases, drawPlane, framing, mix, multiples } fr
 import { fill, lastMask, sentence, unexposed } from "./words.js";
 
 const REPLAYED = 100; // the steps that a change of setting replays at once, within the frame
+const SLOP = 6; // pixels that a finger may drift before it shows which way it is going
+const THUMB = 16; // the width of a slider's thumb, whose centre stops short of the track's ends
 const slider = (name, label) => `<label class="dp-slider"><span>${label}</span>
-  <input type="range" name="${name}" aria-label="${label}"><b aria-hidden="true"></b></label>`;
+  <span class="dp-track"><input type="range" name="${name}" aria-label="${label}"></span>
+  <b aria-hidden="true"></b></label>`;
 const toggle = (name, label) =>
   `<label><input type="checkbox" role="switch" name="${name}">${label}</label>`;
 const key = (role, label) => `<span><i class="dp-${role}"></i>${label}</span>`;
@@ -91,6 +94,36 @@ function draggable(panel, { move, nudge, hold = () => {}, release = () => {} }) 
   };
 }
 
+/** Let a finger tap a slider or drag it sideways, and scroll the page if it goes up or down.
+ * A slider would jump as the finger lands, so on a touch screen its track takes the finger. */
+function slidable(input, choose) {
+  const track = input.parentElement;
+  let landing; // where the finger came down
+  let sliding = false;
+  const follow = ({ clientX }) => {
+    const { x, width } = track.getBoundingClientRect();
+    const share = clamp((clientX - x - THUMB / 2) / (width - THUMB), 0, 1);
+    choose(Math.round(share * input.max));
+  };
+  const across = (event) => Math.abs(event.clientX - landing.clientX);
+  const down = (event) => Math.abs(event.clientY - landing.clientY);
+  input.oninput = () => choose(input.value);
+  track.onpointerdown = (event) => {
+    if (event.target === input || event.button) return;
+    track.setPointerCapture(event.pointerId);
+    landing = event;
+    sliding = false;
+  };
+  track.onpointermove = (event) => {
+    if (!track.hasPointerCapture(event.pointerId)) return;
+    if (across(event) > SLOP && across(event) > down(event)) sliding = true;
+    if (sliding) follow(event);
+  };
+  track.onpointerup = (event) => {
+    if (track.hasPointerCapture(event.pointerId) && down(event) <= SLOP) follow(event);
+  };
+}
+
 export function drawInto({ model, el }) {
   const { ranges, switches, noise, words, code, colors: book } = model.get("spec");
   const names = [...Object.keys(ranges), ...switches];
@@ -138,14 +171,14 @@ export function drawInto({ model, el }) {
 
   function advance() {
     runs.step();
-    if (exposable() && runs.k >= runs.settled) runs.exposure ??= new Exposure(runs, plane);
+    if (exposable() && runs.k >= runs.stationary) runs.exposure ??= new Exposure(runs, plane);
     runs.exposure?.add(runs.beta);
   }
 
-  /** Steps a second. Runs that an exposure is waiting for settle within seconds. */
+  /** Steps a second. Runs that an exposure is waiting for forget their start within seconds. */
   function pace() {
     if (runs.exposure) return runs.exposure.pace(runs.pace);
-    return exposable() ? clamp(runs.settled / 2, runs.pace, 6000) : runs.pace;
+    return exposable() ? clamp(runs.stationary / 2, runs.pace, 6000) : runs.pace;
   }
 
   function replay() {
@@ -161,7 +194,7 @@ export function drawInto({ model, el }) {
     for (const name of Object.keys(stops)) {
       const input = control(name);
       Object.assign(input, { value: nearest(name, settings[name]), ariaValueText: settings[name] });
-      write(input.nextElementSibling, signed(+settings[name].toPrecision(3)));
+      write(input.parentElement.nextElementSibling, signed(+settings[name].toPrecision(3)));
     }
     for (const name of switches) control(name).checked = settings[name];
     root.classList.toggle("dp-exposed", settings.exposure);
@@ -274,7 +307,7 @@ export function drawInto({ model, el }) {
   });
   for (const [name, values] of Object.entries(stops)) {
     control(name).max = values.length - 1;
-    control(name).oninput = ({ target }) => set({ [name]: values[target.value] });
+    slidable(control(name), (place) => set({ [name]: values[place] }));
   }
   for (const name of switches)
     control(name).onchange = ({ target }) => set({ [name]: target.checked });

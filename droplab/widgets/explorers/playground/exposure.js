@@ -14,13 +14,15 @@ function extent(beta, target, i) {
 }
 
 export class Exposure {
-  constructor({ beta, target }, { width, height, density }) {
+  constructor({ beta, target }, { width, height, density, film }) {
     const [[cx, wide], [cy, tall]] = [0, 1].map((i) => extent(beta, target, i));
     Object.assign(this, { steps: 0, seen: 0, frame: [cx, cy, wide, tall] });
     this.image = new ImageData(width * density, height * density);
     this.visits = new Uint32Array(this.image.width * this.image.height);
     this.lit = []; // the pixels with a visit: a fern leaves most of them blank
-    this.pen = new OffscreenCanvas(this.image.width, this.image.height).getContext("2d");
+    film.width = this.image.width;
+    film.height = this.image.height;
+    this.pen = film.getContext("2d");
   }
 
   /** Steps a second: slowly at first, so that the picture can be seen to come. */
@@ -64,7 +66,8 @@ export class Exposure {
 
 /** The exposure's colours as pixels: the runs' blue, fading out one way and deepening the other. */
 export function shadesOf({ iterates, theory }) {
-  const pen = new OffscreenCanvas(256, 1).getContext("2d");
+  const strip = Object.assign(document.createElement("canvas"), { width: 256, height: 1 });
+  const pen = strip.getContext("2d");
   pen.fillStyle = pen.createLinearGradient(0, 0, 256, 0);
   for (const [place, color] of [[0, `${iterates}20`], [0.45, iterates], [0.9, theory]])
     pen.fillStyle.addColorStop(place, color);

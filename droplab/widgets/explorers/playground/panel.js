@@ -9,6 +9,8 @@ export class Panel {
     this.canvas = figure.querySelector("canvas");
     this.handle = figure.querySelector("button");
     this.pen = this.canvas.getContext("2d");
+    // Each exposure reuses this, since a drag starts a new one at every frame.
+    this.film = document.createElement("canvas");
   }
 
   resize(coarse = false) {

@@ -23,7 +23,7 @@ export class Runs {
     this.pace = clamp(4 / (alpha * p), 2, 400); // steps a second: small steps come quickly
     this.noisy = p < 1 && c !== 0; // whether the masks still kick a run that is on the target
     // By this step the start is forgotten: its trace in the slowest mode has shrunk by e¹⁰.
-    this.settled = Math.max(90, Math.ceil(10 / (alpha * p * (1 - p * Math.abs(c)))));
+    this.stationary = Math.max(90, Math.ceil(10 / (alpha * p * (1 - p * Math.abs(c)))));
 
     const ahead = new Moments(settings, this.target);
     for (this.curve = []; ahead.k <= HORIZON; ahead.step())

@@ -14,7 +14,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from droplab.plots.style import COLORS, BookFigure
-from droplab.plumbing.arguments import choose, flag, one_number
+from droplab.plumbing.arguments import Array, choose, flag, one_number
 from droplab.plumbing.matching import coefficients
 from droplab.plumbing.progress import reporting
 from droplab.plumbing.streams import noise
@@ -112,6 +112,7 @@ class Playground(anywidget.AnyWidget):
 
     def html(self) -> str:
         """The live playground at the current setting, as markup to put into a page."""
+        # With "<" escaped, no text can close the script element.
         arguments = json.dumps([_SPEC, self.settings]).replace("<", r"\u003c")
         place = 'document.querySelector(".droplab-page:empty")'
         return (
@@ -122,10 +123,11 @@ class Playground(anywidget.AnyWidget):
 
     def save(self, path: str | Path) -> None:
         """Save a page that works offline (.html), or the still picture (.svg, .pdf, .png)."""
-        if Path(path).suffix.lower() in (".html", ".htm"):
+        suffix = Path(path).suffix.lower()
+        if suffix in (".html", ".htm"):
             page = Template(_read("page.html")).substitute(playground=self.html())
             Path(path).write_text(page, encoding="utf-8")
-        elif Path(path).suffix:
+        elif suffix:
             self.figure.savefig(path)
         else:
             raise ValueError(f"{str(path)!r} has no suffix; use .html, .svg, .pdf or .png.")
@@ -168,12 +170,19 @@ def _checked(name: str, given: ArrayLike) -> Setting:
     choose("setting", name, DEFAULTS)
     if name in SWITCHES:
         return flag(name, given)
-    is_pair = name == "start"
-    value = coefficients(name, given, ("x1", "x2")) if is_pair else one_number(name, given)
+    if name == "start":
+        pair = coefficients(name, given, ("x1", "x2"))
+        _require_in_range(name, given, pair)
+        return tuple(np.ravel(pair).tolist())
+    number = one_number(name, given)
+    _require_in_range(name, given, number)
+    return float(number)
+
+
+def _require_in_range(name: str, given: ArrayLike, value: Array | float) -> None:
     low, high = RANGES[name]
     if not np.all((low <= value) & (value <= high)):
         raise ValueError(
             f"{name}={given!s} is outside the playground, whose range is from {low} to {high}. "
             "The other explorers and droplab's functions go further."
         )
-    return tuple(np.ravel(value).tolist()) if is_pair else float(value)

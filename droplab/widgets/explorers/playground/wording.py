@@ -8,6 +8,9 @@ import xarray as xr
 
 import droplab as dl
 
+#: A round step size can lie exactly on a threshold, so one within this share of it counts as on it.
+_ON_THE_EDGE = 1e-9
+
 
 def dropout_and_ridge(
     p: float, alpha: float, correlation: float, start: Sequence[float], average: bool
@@ -47,8 +50,10 @@ WORDS = {
     "rest there.",
     "edge": "the step size is exactly at the threshold of {critical}, so the runs do not close in "
     "on the target.",
+    # Whether most runs stay or fly off takes a sample to tell, so this claims neither.
     "variance": "the variance diverges, as it does past step size {critical}, yet the mean and "
-    "ridge’s descent converge. Rare, huge excursions carry the variance, so 500 runs can miss it.",
+    "ridge’s descent converge. That is the exact mean of all possible runs: it does not say "
+    "whether these 500 stay near the target or fly off.",
     "swinging": "the variance diverges, as it does past step size {critical}. The mean and ridge’s "
     "descent are exactly at their own threshold, and swing for ever.",
     "mean": "the runs’ mean and ridge’s descent diverge, as they do past step size {mean}.",
@@ -58,23 +63,32 @@ WORDS = {
 
 def sentence(data: xr.Dataset, correlation: float, average: bool) -> str:
     """What a setting shows, given its dataset."""
-    p, alpha, floor = data.p.item(), data.alpha.item(), data.floor.item()
-    critical, mean = data.alpha_critical.item(), data.alpha_mean.item()
-    below, above = 1 - 1e-9, 1 + 1e-9  # a round step size can lie exactly on a threshold
-    if alpha > mean * above:
-        fate = "mean"
-    elif alpha > critical * above:
-        fate = "variance" if alpha < mean * below else "swinging"
-    elif alpha >= critical * below:
-        fate = "edge"
-    elif p == 1 or correlation == 0:
-        fate = "noiseless"
-    else:
-        fate = "averaged" if average else "floor"
-    text = WORDS["setting"] + WORDS[fate] + (WORDS["dots"] if average else "")
-    numbers = {"floor": _digits(floor), "critical": _digits(critical), "mean": _digits(mean)}
-    setting = {"p": f"{p:.10g}", "alpha": f"{alpha:.10g}", "correlation": f"{correlation:.10g}"}
-    return text.format(**setting, **numbers)
+    text = WORDS["setting"] + WORDS[_fate(data, correlation, average)]
+    if average:
+        text += WORDS["dots"]
+    return text.format(
+        p=f"{data.p.item():.10g}",
+        alpha=f"{data.alpha.item():.10g}",
+        correlation=f"{correlation:.10g}",
+        floor=_digits(data.floor.item()),
+        critical=_digits(data.alpha_critical.item()),
+        mean=_digits(data.alpha_mean.item()),
+    )
+
+
+def _fate(data: xr.Dataset, correlation: float, average: bool) -> str:
+    """Which of the `WORDS` is true."""
+    past_critical = (data.alpha / data.alpha_critical).item() - 1
+    past_mean = (data.alpha / data.alpha_mean).item() - 1
+    if past_mean > _ON_THE_EDGE:
+        return "mean"
+    if past_critical > _ON_THE_EDGE:
+        return "variance" if past_mean < -_ON_THE_EDGE else "swinging"
+    if past_critical >= -_ON_THE_EDGE:
+        return "edge"
+    if data.p == 1 or correlation == 0:
+        return "noiseless"
+    return "averaged" if average else "floor"
 
 
 def _digits(value: float) -> str:

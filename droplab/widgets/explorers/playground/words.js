@@ -30,8 +30,8 @@ export function lastMask({ k, kept, settings }) {
 }
 
 /** Why there is no exposure to see, if one was asked for. */
-export function unexposed({ settings, exposure, noisy, settled }) {
+export function unexposed({ settings, exposure, noisy, stationary }) {
   if (!settings.exposure || exposure) return "";
   if (!noisy) return "With no noise at the target, there is no lasting cloud to expose.";
-  return `The exposure begins at step ${settled}, unless the runs fly off.`;
+  return `The exposure begins at step ${stationary}, unless the runs fly off.`;
 }
