@@ -28,7 +28,9 @@ def cloud(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
 
 
 def draw_error(ax: Panel, v: Outcome, *also_in_view: Array) -> None:
-    m.follow_decay(ax, v.step, v.mse, v.floor_of() / 20, *also_in_view)
+    """The mean squared error against the step: simulated, exact, and its floor."""
+    room_under_floor = v.floor_of() / 20
+    m.follow_decay(ax, v.step, v.mse, room_under_floor, *also_in_view)
     m.sampled(ax, v, v.sq_error.mean(axis=1), label="simulated")
     m.cursor(ax, v, v.mse, label="exact")
     m.level(ax, v.floor_of(), "target", m.FLOOR)
@@ -57,21 +59,27 @@ class Cloud(FeaturePlot[Outcome]):
             m.titles(axes, "Dropout's iterates never settle", "Their error tends to a floor")
         else:
             m.titles(axes, "Here every run comes to rest", "The error tends to zero")
-        reach = m.reach(v.beta_mean, v.beta_cov)
-        cloud = m.bulk(v.beta[v.k], reach[:, v.k]) if v.failure() else reach
-        self.keep_in_view(plane, v.beta_mean[0], v.target_mean, cloud)
-        x, y = self.pair(v.beta)
-        m.dots(plane, x[v.k], y[v.k], "iterates", f"{x.shape[1]} runs at step $k$", alpha=0.5)
-        m.line(plane, x[v.past, 0], y[v.past, 0], "muted", "path of one run", lw=0.8, zorder=1)
-        m.point(plane, x[v.k, 0], y[v.k, 0], "theory", ms=7)
-        if v.beta_cov.any():
-            centre, cov = self.pair(v.beta_mean[v.k]), self.block(v.beta_cov[v.k])
-            m.ellipse(plane, centre, cov, "theory", "predicted ellipse", fill=0.04)
-        m.point(plane, *self.xy(v.target_mean), "target", m.TARGET)
-        m.point(plane, 0, 0, "muted", ms=6, zorder=4)
-        if not v.failure():  # or the word would cover a cloud that has spread all round it
-            tag(plane, 0, 0, "start", va="top")
+        self._draw_plane(plane, v)
         draw_error(error, v)
+
+    def _draw_plane(self, ax: Panel, v: Outcome) -> None:
+        cloud = m.reach(v.beta_mean, v.beta_cov)
+        if v.failure():  # the ellipse can then be far larger than the cloud
+            cloud = m.bulk(v.beta[v.k], cloud[:, v.k])
+        self.keep_in_view(ax, v.beta_mean[0], v.target_mean, cloud)
+
+        x, y = self.pair(v.beta)  # each over the steps and the runs
+        m.dots(ax, x[v.k], y[v.k], "iterates", f"{x.shape[1]} runs at step $k$", alpha=0.5)
+        m.line(ax, x[v.past, 0], y[v.past, 0], "muted", "path of one run", lw=0.8, zorder=1)
+        m.point(ax, x[v.k, 0], y[v.k, 0], "theory", ms=7)
+        if v.beta_cov.any():
+            centre = self.pair(v.beta_mean[v.k])
+            cov = self.block(v.beta_cov[v.k])
+            m.ellipse(ax, centre, cov, "theory", "predicted ellipse", fill=0.04)
+        m.point(ax, *self.xy(v.target_mean), "target", m.TARGET)
+        m.point(ax, 0, 0, "muted", ms=6, zorder=4)
+        if not v.failure():  # or the word would cover a cloud that has spread all round it
+            tag(ax, 0, 0, "start", va="top")
 
     def describe(self, v: Outcome) -> str:
         return describe_error(v)

@@ -15,6 +15,13 @@ from droplab.widgets.machinery.controls import Presets, Setting, button, menu, s
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.scales import Scales
 
+_MOST_INPUTS = 10  # every mask is listed, and ten inputs have 1,024
+_ROWS_SEARCHED = 1000  # plenty to find a good one among
+#: The chosen row's sum over its length. Just above the ReLU's kink, rescaling has most to miss.
+_MARGIN = 0.4
+_BINS = 30
+_WIRE_END = 0.33  # how far from the middle a wire starts, which leaves room for the input's name
+
 
 def neuron(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     """A neuron with and without a mask, and its output over all masks against rescaling by p.
@@ -29,10 +36,7 @@ def neuron(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales = Scales(problem, eight_inputs)
     scales.controls["activation"] = menu("activation", ["linear", "ReLU"], "linear")
     scales.controls["seed"] = slider("mask number", range(100), 0)
-    # A row whose sum is just above the ReLU's kink, where rescaling has something to get wrong.
-    inputs = scales.problem.X[:1000, :10] * dl.estimators(scales.problem, 0.99).ols.values[:10]
-    margins = inputs.sum(axis=1) / (np.linalg.norm(inputs, axis=1) + 1e-300)
-    scales.fixed["row"] = int(np.abs(margins - 0.4).argmin())
+    scales.fixed["row"] = _row_near_the_kink(scales.problem)
     presets: Presets = {
         "Linear: exact": {"activation": "linear"},
         "ReLU: approximate": {"activation": "ReLU"},
@@ -50,15 +54,26 @@ def eight_inputs() -> dl.Problem:
     return dl.examples.correlated(40, 8, 0.0)
 
 
+def _row_near_the_kink(problem: dl.Problem) -> int:
+    # Least squares is the same at any p, but p = 1 would warn of a singular design.
+    weights = dl.estimators(problem, 0.99).ols.values
+    inputs = problem.X[:_ROWS_SEARCHED, :_MOST_INPUTS] * weights[:_MOST_INPUTS]
+    lengths = np.linalg.norm(inputs, axis=1)
+    margins = inputs.sum(axis=1) / np.where(lengths > 0, lengths, 1)
+    return int(np.abs(margins - _MARGIN).argmin())
+
+
 def weighted_inputs(problem: dl.Problem, row: int) -> xr.DataArray:
     inputs = dl.estimators(problem, 1).ols * problem.X[row]
-    return inputs[: min(10, problem.d - problem.has_bias)].drop_vars("p")  # a bias is never masked
+    if problem.has_bias:  # it comes last, and is never masked
+        inputs = inputs[:-1]
+    return inputs[:_MOST_INPUTS].drop_vars("p")
 
 
 def neuron_outputs(inputs: xr.DataArray, p: float, activation: str, seed: int) -> xr.Dataset:
     """The output under every mask, under one drawn mask, and with rescaling in their place."""
     d = inputs.size
-    masks = np.indices([2] * d).reshape(d, -1).T
+    masks = np.indices([2] * d).reshape(d, -1).T  # a row of 0s and 1s each; the last keeps all
     kept = np.random.default_rng(seed).random(d) < p
     lowest = 0 if activation == "ReLU" else -np.inf
     output = np.maximum(masks @ inputs.values, lowest)
@@ -101,42 +116,61 @@ class Neuron(FeaturePlot[Outputs]):
         diagram, outputs = axes
         diagram.set(xlim=(-1.25, 1.25), ylim=(-1.15, 1.15))
         diagram.set_axis_off()
-        self._heights = np.linspace(1, -1, len(self.features) + 2)[1:-1] * 1.25
+        with_margins = np.linspace(1, -1, len(self.features) + 2) * 1.25
+        self._heights = with_margins[1:-1]
         for x, text in ((-1, "no mask"), (1, "this mask")):
             m.write(diagram, 1.06 * x, -0.4, text)
         for j, height in enumerate(self._heights):
             m.write(diagram, 0, height, self.short(j, 10))
-        low, high = span([v.inputs.clip(max=0).sum(), v.inputs.clip(min=0).sum()], 0.05)
-        self._width = (high - low) / 30
+        least_output = v.inputs.clip(max=0).sum()
+        greatest_output = v.inputs.clip(min=0).sum()
+        low, high = span([least_output, greatest_output], 0.05)
+        self._bin_width = (high - low) / _BINS
         outputs.set_xlim(low, high)
         outputs.locator_params("x", nbins=5)
 
     def draw(self, v: Outputs, *axes: Panel) -> None:
         diagram, outputs = axes
-        strengths = 0.8 + 3.5 * np.abs(v.inputs) / (np.abs(v.inputs).max() or 1)
-        for y, lw, value, kept in zip(self._heights, strengths, v.inputs, v.kept, strict=True):
-            role = "theory" if value >= 0 else "amber"
-            m.line(diagram, [-1, -0.33], [0, y], role, lw=lw, alpha=0.8)
-            wire = {"lw": lw, "alpha": 0.8} if kept else {"lw": 0.8, "ls": ":"}
-            m.line(diagram, [0.33, 1], [y, 0], role if kept else "muted", **wire)
-        m.line(diagram, [], [], "theory", "positive input" if v.inputs.max() >= 0 else "")
-        m.line(diagram, [], [], "amber", "negative input" if v.inputs.min() < 0 else "")
-        dropped = np.where(v.kept, np.nan, self._heights)
-        m.dots(diagram, 0 * dropped + 0.33, dropped, "bound", "dropped", marker="x", ms=7, mew=2)
+        self._draw_wires(diagram, v)
         for x, value, role in ((-1, v.unmasked, "muted"), (1, v.masked, "iterates")):
             m.dots(diagram, x, 0, role, ms=42, mfc="white", mew=2, zorder=4)
-            m.write(diagram, x, 0, f"{value:.2f}" if abs(value) < 10 else f"{value:.3g}", zorder=5)
+            text = f"{value:.2f}" if abs(value) < 10 else f"{value:.3g}"
+            m.write(diagram, x, 0, text, zorder=5)
+        self._draw_histogram(outputs, v)
 
-        bins, which = np.unique(np.round(v.output / self._width), return_inverse=True)
-        heights = np.bincount(which, v.chance)
-        m.titles([outputs], f"Rescaling by $p$ {'gives' if _is_exact(v) else 'misses'} the mean")
-        follow(outputs.yaxis, 0, heights, 0.25, base=0)
-        corners = (bins[:, None] + [-0.45, -0.45, 0.45, 0.45]).ravel() * self._width
+    def _draw_wires(self, ax: Panel, v: Outputs) -> None:
+        """From each input to the whole neuron on the left, and to the masked one on the right."""
+        sizes = np.abs(v.inputs)
+        widths = 0.8 + 3.5 * sizes / (sizes.max() or 1)
+        for y, lw, value, kept in zip(self._heights, widths, v.inputs, v.kept, strict=True):
+            role = "theory" if value >= 0 else "amber"
+            m.line(ax, [-1, -_WIRE_END], [0, y], role, lw=lw, alpha=0.8)
+            if kept:
+                m.line(ax, [_WIRE_END, 1], [y, 0], role, lw=lw, alpha=0.8)
+            else:
+                m.line(ax, [_WIRE_END, 1], [y, 0], "muted", lw=0.8, ls=":")
+        # The legend gets lines of its own, since the wires differ in width.
+        if v.inputs.max() >= 0:
+            m.line(ax, [], [], "theory", "positive input")
+        if v.inputs.min() < 0:
+            m.line(ax, [], [], "amber", "negative input")
+        cuts = np.where(v.kept, np.nan, self._heights)
+        across = np.full_like(cuts, _WIRE_END)
+        m.dots(ax, across, cuts, "bound", "dropped", marker="x", ms=7, mew=2)
+
+    def _draw_histogram(self, ax: Panel, v: Outputs) -> None:
+        bins, bin_of_mask = np.unique(np.round(v.output / self._bin_width), return_inverse=True)
+        heights = np.bincount(bin_of_mask, v.chance)
+        verb = "gives" if _is_exact(v) else "misses"
+        m.titles([ax], f"Rescaling by $p$ {verb} the mean")
+        follow(ax.yaxis, 0, heights, 0.25, base=0)
+        # All the bars are one polygon, with four corners each, which is quick to draw.
+        corners = (bins[:, None] + [-0.45, -0.45, 0.45, 0.45]).ravel() * self._bin_width
         tops = np.outer(heights, [0, 1, 1, 0]).ravel()
-        m.area(outputs, corners, tops, "iterates", f"all {len(v.output):,} masks", alpha=0.45)
-        m.point(outputs, v.masked, 0, "iterates", "this mask", ms=10, clip_on=False)
-        m.upright(outputs, v.mean_output, "theory", "mean over masks", lw=2, zorder=3)
-        m.upright(outputs, v.rescaled, "target", "rescaled by $p$", lw=2, ls=(0, (1, 1)), zorder=4)
+        m.area(ax, corners, tops, "iterates", f"all {len(v.output):,} masks", alpha=0.45)
+        m.point(ax, v.masked, 0, "iterates", "this mask", ms=10, clip_on=False)
+        m.upright(ax, v.mean_output, "theory", "mean over masks", lw=2, zorder=3)
+        m.upright(ax, v.rescaled, "target", "rescaled by $p$", lw=2, ls=(0, (1, 1)), zorder=4)
 
     def describe(self, v: Outputs) -> str:
         gap = v.mean_output - v.rescaled
@@ -151,4 +185,5 @@ class Neuron(FeaturePlot[Outputs]):
 
 
 def _is_exact(v: Outputs) -> bool:
+    """Whether rescaling gives the mean output, up to rounding."""
     return abs(v.mean_output - v.rescaled) <= 1e-12 * np.abs(v.inputs).sum()

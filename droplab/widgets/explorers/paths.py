@@ -18,10 +18,14 @@ from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.gathering import runs_and_limit
 from droplab.widgets.machinery.scales import KEEP, Scales, observed_pair, rounded
 
+_RUNS_DRAWN = 12  # more would hide their mean
+_WILD_VIEW = 6  # runs that diverge are followed up to so many times the target's size
+
 
 def paths(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     """Sample paths, their mean and the exact mean; the mean error under the proposition's bound.
 
+    The bound is drawn only where the proposition `applies`.
     Controls: `p`, `alpha`, `step`, and the features `x` and `y`.
 
     >>> data = paths().dataset
@@ -31,23 +35,26 @@ def paths(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales = Scales(problem, observed_pair)
     scales.descent(share=0.2, reach=3, time=8)
     scales.features()
-    first = {"p": KEEP, "alpha": scales.alpha(0.2)} | checked(scales.controls, settings)
+    opening = {"p": KEEP, "alpha": scales.alpha(0.2)} | checked(scales.controls, settings)
     presets: Presets = scales.usual_presets() | {
-        "Same αp, half the p": {"p": first["p"] / 2, "alpha": 2 * first["alpha"]},
+        "Same αp, half the p": {"p": opening["p"] / 2, "alpha": 2 * opening["alpha"]},
         "Too large a step": {"p": KEEP, "alpha": rounded(1.2 * scales.limits.alpha_mean.item())},
     }
     return scales.explorer(Paths, presets, settings, runs=runs_and_limit, history=with_bound)
 
 
-def with_bound(runs: xr.Dataset) -> xr.Dataset:
-    """The proposition's bound on the mean error."""
+def with_bound(problem: dl.Problem, runs: xr.Dataset) -> xr.Dataset:
+    """The proposition's bound on the mean error, and whether its conditions are met."""
     bound = runs.rate_mean.values**runs.step.values * runs.bias_norm.values[0]
-    return runs.assign(bound=("step", bound))
+    is_small_step = runs.alpha.item() < runs.alpha_talk.item()
+    applies = is_small_step and not problem.has_bias  # in the paper every column can be dropped
+    return runs.assign(bound=("step", bound), applies=applies)
 
 
 class MeanPaths(Outcome):
     target: Array
     bound: Array
+    applies: bool
     rate_mean: float
 
 
@@ -57,7 +64,7 @@ class Paths(FeaturePlot[MeanPaths]):
         ("", "step $k$", ""),
         ("", "step $k$", r"$\|\mathbb{E}[\tilde\beta_k - \tilde\beta]\|$"),
     )
-    alt = "Sample paths of two coefficients with their means, and the mean error under its bound."
+    alt = "Sample paths of two coefficients with their means, and the mean error at each step."
 
     def frame(self, v: MeanPaths, *axes: Panel) -> None:
         axes[0].set_ylabel(f"coefficient{self.unit}")
@@ -70,27 +77,34 @@ class Paths(FeaturePlot[MeanPaths]):
             m.titles(axes, v.failure(), "Yet the exact mean converges")
         else:
             m.titles(axes, "The mean of the runs converges", "The mean error falls geometrically")
-        targets, reach = v.target_mean[self.places], m.reach(v.beta_mean, v.beta_cov)
-        most = 6 * np.abs(v.target_mean).max() if v.failure() else np.inf
-        follow(paths.yaxis, 1.2 * targets, reach[..., self.places].clip(-most, most))
-        m.steps_across(paths, v.step)
-        mean = f"mean of {v.beta.shape[1]} runs"
-        for j in self.places:
-            runs, target = v.beta[..., j], v.target_mean[j]
-            # Swings far beyond the panel would fill it with upright lines, so they are left out.
-            drawn = np.c_[v.beta_mean[:, j], runs[:, :12]]
-            drawn[(np.abs(drawn) > 3 * most) & (v.step != v.now)[:, None]] = np.nan
-            m.threads(paths, v.step[v.past], drawn[v.past, 1:], "iterates", "single runs")
-            m.sampled(paths, v, runs.mean(axis=1), label=mean)
-            m.cursor(paths, v, drawn[:, 0], label="exact mean")
-            m.level(paths, target, "target", m.TARGET)
+        self._draw_paths(paths, v)
+        self._draw_mean_error(error, v)
+
+    def _draw_paths(self, ax: Panel, v: MeanPaths) -> None:
+        targets = v.target_mean[self.places]
+        reach = m.reach(v.beta_mean, v.beta_cov)[..., self.places]
+        most = _WILD_VIEW * np.abs(v.target_mean).max() if v.failure() else np.inf
+        follow(ax.yaxis, 1.2 * targets, reach.clip(-most, most))
+        m.steps_across(ax, v.step)
+        for j, target in zip(self.places, targets, strict=True):
+            runs = v.beta[..., j]
+            singles = _without_swings(runs[:, :_RUNS_DRAWN], v, most)
+            exact = _without_swings(v.beta_mean[:, [j]], v, most)
+            m.threads(ax, v.step[v.past], singles[v.past], "iterates", "single runs")
+            m.sampled(ax, v, runs.mean(axis=1), label=_sample_name(v))
+            m.cursor(ax, v, exact[:, 0], label="exact mean")
+            m.level(ax, target, "target", m.TARGET)
             side = "bottom" if target >= targets.max() else "top"
-            tag(paths, v.step[-1], target, self.short(j), "right", side)
-        sampled = np.linalg.norm((v.beta - v.target).mean(axis=1), axis=-1)
-        m.follow_decay(error, v.step, v.bias_norm, sampled, depth=4)
-        m.sampled(error, v, sampled, label=mean)
-        m.cursor(error, v, v.bias_norm, label="exact")
-        m.line(error, v.step, v.bound, "bound", "proposition's bound", ls="--", lw=1.6)
+            tag(ax, v.step[-1], target, self.short(j), "right", side)
+
+    def _draw_mean_error(self, ax: Panel, v: MeanPaths) -> None:
+        mean_error = (v.beta - v.target).mean(axis=1)
+        sampled = np.linalg.norm(mean_error, axis=-1)
+        m.follow_decay(ax, v.step, v.bias_norm, sampled, depth=4)
+        m.sampled(ax, v, sampled, label=_sample_name(v))
+        m.cursor(ax, v, v.bias_norm, label="exact")
+        if v.applies:
+            m.line(ax, v.step, v.bound, "bound", "proposition's bound", ls="--", lw=1.6)
 
     def describe(self, v: MeanPaths) -> str:
         start = f"{v.setting()}, the expected learning rate αp is {v.alpha * v.p:.3g}"
@@ -105,3 +119,17 @@ class Paths(FeaturePlot[MeanPaths]):
         if not v.beta_cov.any():
             return f"{shrinks} With nothing dropped, every run is that mean."
         return f"{shrinks} A finite sample of runs follows it only as far as its own noise allows."
+
+
+def _sample_name(v: MeanPaths) -> str:
+    return f"mean of {v.beta.shape[1]} runs"
+
+
+def _without_swings(curves: Array, v: MeanPaths, most: float) -> Array:
+    """Leave out swings far beyond the panel, which would fill it with upright lines.
+
+    The present step stays, so that an arrow at the panel's edge can point to it.
+    """
+    is_far = np.abs(curves) > 3 * most
+    is_far[v.k] = False
+    return np.where(is_far, np.nan, curves)
