@@ -99,18 +99,20 @@ def unseen(figure):
 
 def stale_symbols(symbols, marks):
     for symbol, mark in zip(symbols, marks, strict=True):
-        if look_of(symbol) != look_of(mark):
-            yield f"the legend shows {mark.get_label()!r} as {look_of(symbol)}, not {look_of(mark)}"
+        shown, meant = look_of(symbol), look_of(mark)
+        if not shown.items() >= meant.items():
+            yield f"the legend shows {mark.get_label()!r} as {shown}, not {meant}"
 
 
 def look_of(artist):
     if isinstance(artist, Patch):
-        return "an area", to_hex(artist.get_facecolor(), keep_alpha=True)
+        return {"fill": to_hex(artist.get_facecolor(), keep_alpha=True)}
     if isinstance(artist, PolyCollection):
-        return "an area", to_hex(artist.get_facecolor()[0], keep_alpha=True)
+        return {"fill": to_hex(artist.get_facecolor()[0], keep_alpha=True)}
     if isinstance(artist, LineCollection):
-        return "None", "-", to_hex(artist.get_color()[0])
-    return artist.get_marker(), artist.get_linestyle(), to_hex(artist.get_color())
+        return {"marker": "None", "colour": to_hex(artist.get_color()[0])}
+    colour = to_hex(artist.get_color())
+    return {"marker": artist.get_marker(), "dashes": artist.get_linestyle(), "colour": colour}
 
 
 def flagged(ax):
