@@ -198,6 +198,18 @@ def test_columns_that_were_left_out_are_unticked_and_keep_their_reasons(explorer
     assert pasted(explorer).features == ("late", NAMES[1])
 
 
+def test_the_alert_names_the_column_that_wins_back_most_and_not_the_emptiest(explorer):
+    table = TABLE.assign(twin=TABLE["_id"] ** 2)
+    table.loc[:8, ["_id", "twin"]] = np.nan
+    explorer.load("twins.csv", csv(table))
+    assert re.match('<p role="alert".*only 16 of the 25 .*untick several', explorer.notes.value)
+    table.loc[20:23, "$cost_1$"] = np.nan
+    explorer.load("gaps.csv", csv(table))
+    assert "'$cost_1$' wins back the most, 4: untick it" in unescape(explorer.notes.value)
+    explorer.controls["features"].choose("$cost_1$", False)
+    assert explorer.problem.n == 12 + 4
+
+
 def test_losing_many_rows_is_an_alert_that_names_the_column_with_the_gaps(explorer):
     explorer.load("gaps.csv", with_cells("", site=rated("north", "south", "NA")))
     assert re.match('<p role="alert".*only 16 of the 25 .*site.*untick it', explorer.notes.value)

@@ -28,10 +28,23 @@ def _lost_rows(table: TableChoice) -> str:
     rows = len(table.frame)
     if rows - problem.n < _ALARMING_LOSS * rows:
         return ""
-    gaps = problem.recoding.missing if problem.recoding else {}
-    emptiest = max(gaps, key=lambda name: gaps[name])
-    remedy = "untick it" if emptiest in table.features else "choose another in its place"
     return (
         f"⚠ This advice rests on only {problem.n:,} of the {rows:,} rows, as the others have "
-        f"missing values. The emptiest column is {emptiest!r}; to keep more rows, {remedy}."
+        f"missing values. {_way_to_more_rows(table)}"
     )
+
+
+def _way_to_more_rows(table: TableChoice) -> str:
+    """The emptiest column may win back nothing, since its rows can have other gaps too."""
+    record = table.problem.recoding
+    assert record is not None  # the problem was made from a table
+    best = max(record.sole_gaps, key=lambda name: record.sole_gaps[name])
+    won_back = record.sole_gaps[best]
+    if won_back == 0:
+        return (
+            "Each of those has gaps in several columns, so to win rows back, "
+            "untick several of the columns that are counted below."
+        )
+    can_be_unticked = best in table.features and len(table.features) > 1
+    remedy = "untick it" if can_be_unticked else "choose another in its place"
+    return f"Doing without the column {best!r} wins back the most, {won_back:,}: {remedy}."
