@@ -1,6 +1,7 @@
 """Whatever a message of `your_data` suggests works on screen, and the pasted code does the same."""
 
 import ast
+import gzip
 import io
 import re
 from html import unescape
@@ -10,6 +11,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from uploads import NAMES, TABLE, csv, run, undrawn
+
+import droplab as dl
+from droplab import widgets
+from droplab.widgets.machinery import script
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -166,6 +171,29 @@ def test_what_was_said_of_one_sheet_does_not_carry_over_to_another(explorer):
     assert explorer.settings["totals"] is None
     explorer.set(sheet="low", header=4)
     assert explorer.settings["header"] == 4
+
+
+def test_a_file_too_large_to_upload_reaches_advice_and_pasted_code(explorer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(script, "MOST_NUMBERS", 10)  # so that it is too large to write out too
+    (tmp_path / "it's.csv").write_bytes(with_cells(""))
+    explorer.upload._handle_custom_msg({"name": "it's.csv", "size": 10**8}, [])
+    (call,) = re.findall(r"widgets\.your_data\(.*\)", explorer.message)
+    large = eval(call, {"widgets": widgets, "dl": dl, "target": "y"})
+    notebook = {}
+    for _ in range(2):
+        exec(large.snippets["scikit-learn"], notebook)
+        np.testing.assert_array_equal(notebook["problem"].X, large.problem.X)
+    assert large.problem.n == 24
+    with pytest.raises(ValueError, match="Run the cell"):
+        widgets.YourData.held("another table's")
+
+
+def test_a_file_that_is_no_table_is_told_the_way_from_pandas(explorer):
+    explorer.load("mine.csv.gz", gzip.compress(csv(TABLE)))
+    (call,) = re.findall(r"widgets\.your_data\(.*\)", explorer.message)
+    given = eval(call, {"widgets": widgets, "dl": dl, "frame": TABLE[:9], "target": "y"})
+    assert given.problem.n == 9
 
 
 def test_labels_of_groups_stay_text(explorer):

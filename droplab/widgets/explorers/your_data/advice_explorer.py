@@ -55,7 +55,8 @@ class YourData(Explorer):
     """
 
     message = ""
-    uploaded = staticmethod(sources.uploaded)
+    uploaded = staticmethod(sources.uploaded)  # pasted code fetches its table with these two
+    held = staticmethod(sources.held)
     # Beside `settings`, which are those of the advice on show, it keeps two more sets.
     _called: Settings  #: what the cell's call gave or left at its first value
     _asked: Settings  #: what the menus show, with None for whatever droplab is to guess

@@ -1,16 +1,16 @@
 """droplab's messages are written for code. This says how to follow them in the explorer."""
 
 #: Words of a message, and what to do about them here. An option that has a control of its own
-#: name, such as `header` or `p`, needs no entry.
+#: name, such as `header`, needs no entry.
 _ON_SCREEN = {
-    "call advise with p=1": "type 1 in the box named p",
+    "pass p=1": "type 1 in the box named p",  # which is not the slider "compare with p"
     'sampling="epochs"': "choose a “step budget”, and set “short last batch” to “kept”",
     "drop_last=True": "set “short last batch” to “dropped”",
     "standardize=True": "set “columns” to “standardised”",
-    "budget of steps.": "a budget is the menu “step budget”",
-    "read it with pandas": (
-        "for a DataFrame, run widgets.your_data(dl.Problem.from_table(frame, target)) in a new cell"
-    ),
+    "Centre the features": "centre the features by setting “bias” to “none: centre the data”",
+    "steps=1000": "a budget is the menu “step budget”",
+    "not for a DataFrame": "leave those empty until you upload a file",
+    "with pandas": "run widgets.your_data(dl.Problem.from_table(frame, target)) in a new cell",
 }
 
 

@@ -41,6 +41,8 @@ class Source:
 
 #: The bytes of each upload under their checksum, for as long as an explorer holds the source.
 _UPLOADS: WeakKeyDictionary[Source, dict[str, bytes]] = WeakKeyDictionary()
+#: Likewise, the table of each problem that is too large to write out.
+_LARGE_TABLES: WeakKeyDictionary[Source, dict[str, pd.DataFrame]] = WeakKeyDictionary()
 
 
 def from_upload(name: str, content: bytes) -> Source:
@@ -57,9 +59,9 @@ def from_upload(name: str, content: bytes) -> Source:
 
 def uploaded(path: str, checksum: str) -> io.BytesIO:
     """The file that was advised on: the upload, or else the one at `path` if it is the same."""
-    for held in _UPLOADS.values():
-        if checksum in held:
-            return io.BytesIO(held[checksum])
+    for upload in _UPLOADS.values():
+        if checksum in upload:
+            return io.BytesIO(upload[checksum])
     remedy = "Upload it to the explorer again, or give the path of the file that you uploaded."
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path!r} is neither uploaded nor on this computer. {remedy}")
@@ -82,15 +84,32 @@ def from_diabetes() -> Source:
 
 
 def from_problem(name: str, problem: dl.Problem) -> Source:
-    table = table_of(problem)
+    table = _table_of(problem)
     if problem.X.size <= script.MOST_NUMBERS:
         return Source(name, table, script.assignment("source", table))
-    # Too large to write out, so the code starts from the reader's own `problem`.
-    given = script.assignment("problem", problem)
-    return Source(name, table, script.assemble([table_of], [given], ["source = table_of(problem)"]))
+    checksum = _checksum(repr(list(table)).encode() + table.to_numpy(float).tobytes())
+    code = (
+        "from droplab.widgets import YourData\n"
+        "# The table is too large to write out, so it comes from its explorer.\n"
+        f"source = YourData.held(checksum={checksum!r})"
+    )
+    source = Source(name, table, code)
+    _LARGE_TABLES[source] = {checksum: table}
+    return source
 
 
-def table_of(problem: dl.Problem) -> pd.DataFrame:
+def held(checksum: str) -> pd.DataFrame:
+    """The table of a large problem that an explorer was given."""
+    for large in _LARGE_TABLES.values():
+        if checksum in large:
+            return large[checksum]
+    raise ValueError(
+        "No explorer holds the table that was advised on. "
+        "Run the cell that calls widgets.your_data again, with the same problem."
+    )
+
+
+def _table_of(problem: dl.Problem) -> pd.DataFrame:
     """Any groups, the features and then the response, in their own units."""
     design = problem.x_offset + problem.x_scale * problem.X
     columns = np.c_[design, problem.y_offset + problem.mean_response]

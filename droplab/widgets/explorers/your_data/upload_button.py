@@ -33,7 +33,7 @@ class UploadButton(anywidget.AnyWidget):
         if "error" in about:
             self._refuse(name, f"The browser could not open it. {about['error']}")
         elif size > self.limit:
-            self._refuse(name, self._too_large(size))
+            self._refuse(name, self._too_large(name, size))
         else:
             self._received[about["start"] :] = b"".join(pieces)
             if len(self._received) == size:
@@ -41,10 +41,11 @@ class UploadButton(anywidget.AnyWidget):
                 self._received = bytearray()
                 self._take(name, content)
 
-    def _too_large(self, size: int) -> str:
+    def _too_large(self, name: str, size: int) -> str:
         megabytes = math.ceil(size / 10**5) / 10  # upwards, so that it never equals the limit
         return (
             f"It is {megabytes:g} MB, and the limit is {self.limit / 10**6:g} MB. "
             "Upload fewer rows or columns, or put the file beside this notebook and run "
-            "widgets.your_data(dl.Problem.from_table(path, target))."
+            f'widgets.your_data(dl.Problem.from_table({name!r}, target, missing="drop")), '
+            "with the response's name as target."
         )
