@@ -1,30 +1,26 @@
-"""Turn any file into text. A workbook's sheet becomes CSV, with a line for each row."""
+"""Fetch a file's bytes, and turn them into text."""
 
-import csv
 import io
 import os
 import re
-from datetime import timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import IO
 
-import pandas as pd
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetVisibleEnum,
-)
-
 from droplab.plumbing.memory import require_memory
-from droplab.tables.cells import is_number
-from droplab.tables.record import Record, listed
+from droplab.tables.record import Record
 
 File = str | os.PathLike[str] | IO[bytes] | IO[str]
-CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+COPIES_HELD = 3  # of a file at once: its bytes, its text, and that text as UTF-8
+#: Tried in turn, after any byte-order mark. Latin-1 has a letter for every byte, so it never fails.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 RECODE = 'pass its encoding, such as encoding="cp1250" or encoding="shift_jis"'
+CTRL_Z = "\x1a"  # with which DOS programs end a file
+
+# Text has at most a stray control character. In compressed data they are one byte in twelve.
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+MOST_CONTROLS = 0.02
+OPENING = 8000  # characters: past the readable preamble of a PDF or a Stata file
 
 
 def contents(source: File) -> bytes | str:
@@ -39,19 +35,27 @@ def contents(source: File) -> bytes | str:
             "For arrays, use Problem(X, y)."
         )
     if hasattr(source, "seekable") and source.seekable():
-        require_memory(3 * source.seek(0, os.SEEK_END), "Reading the file", "Keep fewer rows.")
+        size = source.seek(0, os.SEEK_END)
+        require_memory(COPIES_HELD * size, "Reading the file", "Keep fewer rows.")
         source.seek(0)
-    return source.read() or ""
+    return source.read() or ""  # an empty file has nothing to decode
 
 
-def decoded(data: bytes | str, encoding: str | None, record: Record) -> IO[str]:
+def decoded(data: bytes | str, encoding: str | None, record: Record) -> str:
     if isinstance(data, str):
-        text = data
-    elif encoding:
-        text = _decoded_as(encoding, data)
-    else:
-        text = _decoded_by_guess(data, record)
-    return io.TextIOWrapper(io.BytesIO(text.rstrip("\x1a").encode()), "utf-8")
+        return data
+    if encoding:
+        return _decoded_as(encoding, data)
+
+    from bs4 import UnicodeDammit  # slow to import
+
+    guess = UnicodeDammit(data, user_encodings=ENCODINGS)
+    text = str(guess.unicode_markup)
+    _require_text(text[:OPENING])
+    guessed = str(guess.original_encoding).capitalize()
+    if not guessed.startswith("Utf"):
+        record.asides.append(f"Decoded the file as {guessed}. If names look garbled, {RECODE}.")
+    return text
 
 
 def _decoded_as(encoding: str, data: bytes) -> str:
@@ -63,82 +67,15 @@ def _decoded_as(encoding: str, data: bytes) -> str:
         raise ValueError(f"The file is no {encoding} text ({error}); {RECODE}.") from error
 
 
-def _decoded_by_guess(data: bytes, record: Record) -> str:
-    from bs4 import UnicodeDammit
-
-    guess = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
-    text, encoding = str(guess.unicode_markup), str(guess.original_encoding)
-    if len(CONTROL.findall(text[:8000])) > 0.02 * len(text[:8000]):
+def _require_text(opening: str) -> None:
+    if len(CONTROL.findall(opening)) > MOST_CONTROLS * len(opening):
         raise ValueError(
             "The file is neither text nor a workbook; it may be a picture or an archive. If it "
             "holds a table, as a gzip, Stata or Parquet file may, read it with pandas and pass the "
             "DataFrame. If it is text after all, pass its encoding."
         )
-    if not encoding.startswith("utf"):
-        note = f"Decoded the file as {encoding.capitalize()}. If names look garbled, {RECODE}."
-        record.asides.append(note)
-    return text
 
 
-def sheets(source: File) -> list[str]:
-    """The names of a workbook's visible sheets that hold anything; none for a text file."""
-    return list(workbook(contents(source)) or ())
-
-
-def workbook(data: bytes | str) -> dict[str, CalamineSheet] | None:
-    """The visible sheets that hold anything, or None if this is no workbook."""
-    if isinstance(data, str) or b"\0" not in data[:100]:  # calamine is slow to reject long text
-        return None
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        require_memory(30 * len(data), "Unpacking the workbook", "Save the table as CSV.")
-        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        return {name: sheet for name in shown if (sheet := _sheet(book, name)).height}
-    except CalamineError:
-        return None
-
-
-def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:
-        return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _merged(sheet: CalamineSheet) -> list:
-    try:
-        return sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        return []
-
-
-def as_csv(book: dict[str, CalamineSheet], name: str | None, record: Record) -> str:
-    """The named sheet, or else the fullest."""
-    if not book:
-        return ""
-    if name is None:
-        name = max(book, key=lambda k: sum(len(r) - r.count("") for r in book[k].to_python()))
-        if others := [other for other in book if other != name]:
-            record.notes.append(
-                f"Read the fullest sheet, {name!r}, and left out {listed(others)}. For another, "
-                f'pass sheet="{others[0]}".'
-            )
-    if (sheet := book.get(str(name))) is None:
-        raise ValueError(f"No visible sheet is named {name!r}; there are {listed(list(book))}.")
-    rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in _merged(sheet):
-        for row in rows[top + 1 : bottom + 1]:  # a merged cell shows in each row that it spans
-            if left < len(row) and row.count("") < len(row):
-                row[left] = rows[top][left]
-    commas = any(isinstance(c, str) and "," in c and is_number(c) for row in rows for c in row)
-    csv.writer(text := io.StringIO()).writerows([_as_text(c, commas) for c in row] for row in rows)
-    return text.getvalue()
-
-
-def _as_text(cell: object, commas: bool) -> str:
-    if isinstance(cell, float) and commas and not cell.is_integer():
-        number = Decimal(repr(cell))  # 225e-2 says nothing about the mark of numbers typed as text
-        return f"{number.scaleb(-(power := int(number.as_tuple().exponent)))}e{power}"
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    return " ".join(str(pd.Timedelta(cell) if isinstance(cell, timedelta) else cell).splitlines())
+def as_stream(text: str) -> IO[str]:
+    """With any line ending as a newline. A StringIO would take four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(text.rstrip(CTRL_Z).encode()), "utf-8")

@@ -1,215 +1,243 @@
 """Find, in the top rows of a file, the names of the columns and where the data starts."""
 
 import re
-from functools import cache
-from itertools import dropwhile, groupby, pairwise
-from statistics import median, mode
+from itertools import dropwhile, pairwise
+from statistics import median
 from typing import NamedTuple
 
-from droplab.tables.cells import MISSING, is_number, is_word
+from droplab.tables.cells import count_numbers, is_number, is_usual_gap, is_word
+from droplab.tables.lines import Row, note_left_out
+from droplab.tables.messages import OTHER_FORMATS
 from droplab.tables.record import Record
+from droplab.tables.runs import (
+    first_table,
+    has_room_for_names,
+    numbers_are_names,
+    sample_of_numbers,
+)
 
-COMMENT = re.compile(r"#+ ")
-YEAR = re.compile(r"(1[7-9]|2[01])\d\d")
-OTHER_FORMATS = "Read JSON and other formats with pandas, and pass the DataFrame."
+#: The user's option: the header's line, whether there is a header, or None to guess.
+HeaderOption = bool | int | None
 
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    def __str__(self) -> str:
-        text = ", ".join(self.filled)
-        return f"line {self.line} ({text if len(text) <= 40 else text[:39] + '…'!r})"
+MOST_NUMBERS_ABOVE = 20  # in titles and settings; more than that are a table of their own
+FRACTION = re.compile(r"\d[.,]\d")
 
 
 class Layout(NamedTuple):
     header: Row  # its line is 0 if the file has none
     start: int  # the line of the first observation
-    numeric: dict[int, tuple[str, ...]]  # by position, some cells of each column of numbers
+    numeric: dict[int, list[str]]  # by position, some cells of each column of numbers
 
 
-def first_table(top: list[Row]) -> tuple[list[Row], bool]:
-    """The first run of rows with numbers, and whether a header is above it.
-
-    A run without a header, or of a few lone numbers, may be a list of settings above the table.
-    It counts only if there is no better one, and then the longest does.
-    """
-    above, runs = Row(0, []), [(list[Row](), False)]
-    uncommented = _without_gap_rows([row for row in top if not COMMENT.match(row.cells[0])])
-    for numbered, group in groupby(uncommented, lambda row: any(map(is_number, row.cells))):
-        rows = list(group)
-        if not numbered:
-            above = rows[-1]
-            continue
-        width = mode(len(row.cells) for row in rows[-30:])
-        rows = [row for row in rows if len(row.cells) == width]
-        words = [sum(map(is_word, row.cells)) for row in rows[:2]]  # some names may be numbers
-        headed = _can_be_names(above, width) or words[0] > words[-1]
-        rich = len(rows) > 7 or sum(sum(map(is_number, row.cells[:50])) > 1 for row in rows) > 1
-        if headed and rich:
-            return rows, True
-        runs.append((rows, headed))
-    return max(reversed(runs), key=lambda run: len(run[0]))
+def is_line(header: HeaderOption) -> bool:
+    return type(header) is int  # True is an instance of int too
 
 
-def _without_gap_rows(rows: list[Row]) -> list[Row]:
-    numbered = {row.line: row for row in rows if any(map(is_number, row.cells))}
-    widths = {len(row.cells) for row in numbered.values()}
+class _Top:
+    """The top rows of a file, around their first run of rows with numbers, which is the body."""
 
-    @cache
-    def holds_numbers(width: int, j: int) -> bool:
-        return bool(_numbers_at(j, [row for row in numbered.values() if len(row.cells) == width]))
+    def __init__(self, rows: list[Row], body: list[Row]) -> None:
+        self.rows = rows
+        self.body = body
+        self.width = len(body[0].cells)
+        samples = {j: sample_of_numbers(body, j) for j in range(self.width)}
+        self.numeric = {j: cells for j, cells in samples.items() if cells}
+        above = [row for row in rows if row.line < body[0].line]
+        self.comments = [row for row in above if row.is_comment]
+        #: The names, with any names of groups or units that adjoin them.
+        self.headings = _last_block([row for row in above if self._is_heading(row)])
+        #: The body, past any settings at its start, which fill few cells.
+        usual = median(len(row.filled) for row in body)
+        self.data = list(dropwhile(lambda row: 2 * len(row.filled) <= usual, body))
 
-    def is_gap_row(row: Row) -> bool:
-        width = len(row.cells)
-        if row.line in numbered or width not in widths:
+    def in_number_columns(self, row: Row) -> list[str]:
+        """What a row holds in the columns of numbers, gaps apart."""
+        cells = row.cells
+        if len(cells) == self.width - 1:  # a header from R, with no name for the row labels
+            cells = ["", *cells]
+        return [cells[j] for j in self.numeric if j < len(cells) and not is_usual_gap(cells[j])]
+
+    def variety(self, row: Row | None) -> int:
+        """How many columns of numbers a row could give a name of their own."""
+        return 0 if row is None else len(set(self.in_number_columns(row)))
+
+    def _is_heading(self, row: Row) -> bool:
+        if row.is_comment or not has_room_for_names(row, self.width):
             return False
-        return not any(is_word(c) and holds_numbers(width, j) for j, c in enumerate(row.cells))
-
-    return [row for row in rows if not is_gap_row(row)]
-
-
-def _numbers_at(j: int, rows: list[Row]) -> tuple[str, ...]:
-    filled = [row for row in rows if row.cells[j]]
-    measured = [row for row in filled if row.cells[j] not in MISSING][-30:]
-    numbers = sum(is_number(row.cells[j]) for row in measured)
-    words = sum(is_word(row.cells[j]) for row in measured if row is not rows[0])
-    if numbers <= words:
-        return ()
-    return tuple(
-        row.cells[j] for row in filled if row.line >= measured[0].line or row.cells[j] in MISSING
-    )
+        cells = self.in_number_columns(row)
+        return bool(cells) and not any(map(is_number, cells))
 
 
-def find_layout(top: list[Row], header: bool | int | None, record: Record) -> Layout:
-    """The header is the row of words above the numbers. `top` starts at it if its line is given."""
-    given = type(header) is int
-    if given and top and top[0].line != header:
-        raise ValueError(f"Line {header} holds no names. For the next, pass header={top[0].line}.")
-    body, _ = first_table(top[1:] if given else top)
-    if not body or len(top) == 1:
-        raise ValueError(_why_no_table(top, header if given else None) + record.causes())
-    width = len(body[0].cells)
-    numeric = {j: cells for j in range(width) if (cells := _numbers_at(j, body))}
+def _last_block(rows: list[Row]) -> list[Row]:
+    """The last of these rows, with those that stand on the lines directly above it."""
+    block = rows[-1:]
+    for row in reversed(rows[:-1]):
+        if row.line != block[0].line - 1:
+            break
+        block.insert(0, row)
+    return block
 
-    def measures(row: Row) -> list[str]:
-        cells = ["", *row.cells] if len(row.cells) == width - 1 else row.cells
-        return [cells[j] for j in numeric if j < len(cells) and cells[j] not in MISSING]
 
-    above = [row for row in top if row.line < body[0].line]
-    comments = [row for row in above if COMMENT.match(row.cells[0])]
-    wide = (row for row in above if _can_be_names(row, width) and row not in comments)
-    wordy = [row for row in wide if measures(row) and not any(map(is_number, measures(row)))]
-    # Group names or units may adjoin the names, which are the most varied of these rows.
-    wordy = [row for k, row in enumerate(wordy) if wordy[-1].line - row.line == len(wordy) - 1 - k]
-    named = max(wordy, key=lambda row: (len(row.cells) <= width, len({*row.filled})), default=None)
-    usual = median(len(row.filled) for row in body)
-    from_first = list(dropwhile(lambda row: 2 * len(row.filled) <= usual, body))  # past settings
-    first = from_first[0]
-    variety, first_variety = len({*measures(named)}) if named else 0, len({*measures(first)})
-    if given:
-        named = top[0]
-    elif header is False:
-        named = None
-    elif variety < first_variety and any(map(is_word, measures(first))):
-        named = first
-    elif not named and comments and len(comments[-1].cells) == width == len(comments[-1].filled):
-        line, (name, *others) = comments[-1]
-        named = Row(line, [name.lstrip("# "), *others])
-    elif not named and header:
-        named = first
-    elif 2 * variety <= first_variety and _are_names(list(map(measures, from_first))):
-        named = first
-        record.asides.append(
-            f"Took the numbers on line {first.line} for the header. If they are data, "
-            "pass header=False."
-        )
-
-    if named is None:
-        named = Row(0, [f"column {j + 1}" for j in range(width)])
-        rows = (row for row in top if len(row.cells) == width and row not in comments)
-        start = next((row for row in rows if any(map(is_number, measures(row)))), first).line
+def find_layout(rows: list[Row], header: HeaderOption, record: Record) -> Layout:
+    """The header is the row of words above the numbers. Given its line, `rows` start there."""
+    top = _Top(rows, _body(rows, header, record))
+    names = _row_of_names(top, header, record)
+    if names is None:
+        names = Row(0, [f"column {j + 1}" for j in range(top.width)])
+        start = _start_without_names(top)
         if header is None:
             record.notes.append(
                 "Found no header, so the columns are named 'column 1', 'column 2' and so on. "
                 f"If line {start} is one, pass header=True."
             )
     else:
-        # With one column of numbers, a row of units looks like data with a faulty cell.
-        units = wordy if len(numeric) > 1 else []
-        below = (row for row in top if row.line > named.line and row not in units + comments)
-        start = next(below, top[-1]).line
-    skipped = [row for row in top if row.line < start and row.line != named.line]
-    counts = [sum(map(is_number, row.cells)) for row in skipped if row.cells[0][:1] != "#"]
-    if sum(count >= max(2, len(numeric) / 2) for count in counts) > 1 or sum(counts) > 20:
-        raise ValueError(
-            f"The file holds two tables, one of them above line {start}. Save each in a file of "
-            f"its own. To read the second alone, pass header={named.line}."
-        )
-    remedy = "If the names are on another line, pass its number as header."
-    note_left_out(skipped, f"above the data. {remedy}", record)
-    return Layout(_fitted(named, [row for row in body if row.line >= start]), start, numeric)
+        start = _start_below(names, top)
+    _leave_out_rows_above(start, names, top, record)
+    data = [row for row in top.body if row.line >= start]
+    return Layout(_with_a_name_for_each_field(names, data), start, top.numeric)
 
 
-def note_left_out(rows: list[Row], why: str, record: Record) -> None:
-    if rows:
-        more = f" and {len(rows) - 1} more" if len(rows) > 1 else ""
-        record.notes.append(f"Left out {rows[0]}{more} {why}")
+def _body(rows: list[Row], header: HeaderOption, record: Record) -> list[Row]:
+    candidates = rows
+    if is_line(header):
+        if rows and rows[0].line != header:
+            raise ValueError(
+                f"Line {header} holds no names. For the next, pass header={rows[0].line}."
+            )
+        candidates = rows[1:]
+    body = first_table(candidates).rows
+    if not body or len(rows) == 1:
+        raise ValueError(_why_no_table(rows, header) + record.causes())
+    return body
 
 
-def _why_no_table(top: list[Row], line: int | None) -> str:
-    if line:
-        return f"The file has no rows of numbers below line {line}."
-    if not top:
+def _why_no_table(rows: list[Row], header: HeaderOption) -> str:
+    if is_line(header):
+        return f"The file has no rows of numbers below line {header}."
+    if not rows:
         return "The file is empty: it has no rows."
-    if len(top) == 1:
-        return f"The file has only a header, on {top[0]}, and no rows. {OTHER_FORMATS}"
+    if len(rows) == 1:
+        return f"The file has only a header, on {rows[0]}, and no rows. {OTHER_FORMATS}"
     return (
-        f"The table holds only text: there are no rows of numbers in its first {len(top)} lines. "
+        f"The table holds only text: there are no rows of numbers in its first {len(rows)} lines. "
         "If it starts further down, pass its line as header; if it has an unusual separator, "
         f"pass sep. {OTHER_FORMATS}"
     )
 
 
-def _can_be_names(row: Row, width: int) -> bool:
-    """Whether a row is about as wide as the table, and more than a title in its first cell."""
-    return len(row.cells) >= width - 1 and (width == 1 or any(row.cells[1:]))
-
-
-def _are_names(rows: list[list[str]]) -> bool:
-    """Whether the first row's numbers are names: evenly spaced, or years above something else."""
-    cells, *others = rows
-    steps = {int(b) - int(a) for a, b in pairwise(cells) if a.isdecimal() and b.isdecimal()}
-    if sum(map(str.isdecimal, cells)) >= max(3, len(cells) - 1) and len(steps) == 1 and any(steps):
-        return True
-    first, *rest = (len({*filter(YEAR.fullmatch, r)}) == len(r) > 0 for r in rows)
-    fractions = any(not cell.isdecimal() for row in others for cell in row)
-    return first and 2 * sum(rest) < len(rest) and (len(cells) > 1 or fractions)
-
-
-def _fitted(header: Row, rows: list[Row]) -> Row:
-    """The header with a name for each field: R gives its row labels none."""
-    columns = list(zip(*(row.cells for row in rows), strict=True))
-    if len(header.cells) == len(columns) + 1 and header.cells[0].endswith(":"):
-        return Row(header.line, header.cells[1:])
-    if len(header.cells) != len(columns) - 1 or not any(columns[-1]):
-        return header
-    distinct = len(set(columns[0])) == len(rows)
-    labels = distinct and all(cell.isdecimal() or not is_number(cell) for cell in columns[0])
-    remarks = not all(columns[-1]) and 2 * sum(map(is_number, columns[-1])) <= len(rows)
-    if not labels:
-        return Row(header.line, [*header.cells, ""]) if remarks else header
-    whole = [all(cell.lstrip("-").isdecimal() for cell in column) for column in columns]
-    fractions = any(re.search(r"\d[.,]\d", cell) for column in columns for cell in column)
-    if remarks or (not fractions and any(map(all, pairwise(whole)))):
-        raise ValueError(
-            f"The row on {next(row for row in rows if row.cells[-1])} has one field more than the "
-            "header, which is ambiguous: the first may be a row label, the last a remark, or a "
-            "number may have a decimal comma. Give every column a name."
+def _row_of_names(top: _Top, header: HeaderOption, record: Record) -> Row | None:
+    """The first of these rules that applies decides."""
+    if is_line(header):
+        return top.rows[0]
+    if header is False:
+        return None
+    heading = _most_varied_heading(top)
+    first = top.data[0]
+    # Only some of the names are numbers, and any heading above them names groups of columns.
+    has_words = any(map(is_word, top.in_number_columns(first)))
+    if has_words and top.variety(heading) < top.variety(first):
+        return first
+    if heading is None:
+        commented = _names_in_last_comment(top)
+        if commented is not None:
+            return commented
+        if header is True:
+            return first
+    # All the names are numbers, such as years or wavelengths.
+    if 2 * top.variety(heading) <= top.variety(first) and _starts_with_numbers_as_names(top):
+        record.asides.append(
+            f"Took the numbers on line {first.line} for the header. If they are data, "
+            "pass header=False."
         )
-    return Row(header.line, ["", *header.cells])
+        return first
+    return heading
+
+
+def _most_varied_heading(top: _Top) -> Row | None:
+    """Groups and units repeat, and names do not. A row wider than the table is a last resort."""
+    fitting = [row for row in top.headings if len(row.cells) <= top.width]
+    return max(fitting or top.headings, key=lambda row: len(set(row.filled)), default=None)
+
+
+def _names_in_last_comment(top: _Top) -> Row | None:
+    """As numpy.savetxt writes them, if there is one for each column."""
+    if not top.comments:
+        return None
+    comment = top.comments[-1]
+    if len(comment.cells) != top.width or not all(comment.cells):
+        return None
+    return Row(comment.line, [comment.cells[0].lstrip("# "), *comment.cells[1:]])
+
+
+def _starts_with_numbers_as_names(top: _Top) -> bool:
+    first, *others = map(top.in_number_columns, top.data)
+    return numbers_are_names(first, others)
+
+
+def _start_without_names(top: _Top) -> int:
+    for row in top.rows:
+        fits = len(row.cells) == top.width and row not in top.comments
+        if fits and any(map(is_number, top.in_number_columns(row))):
+            return row.line
+    return top.data[0].line
+
+
+def _start_below(names: Row, top: _Top) -> int:
+    passed_over = list(top.comments)
+    if len(top.numeric) > 1:  # with only one, a row of units looks like data with a faulty cell
+        passed_over += top.headings
+    for row in top.rows:
+        if row.line > names.line and row not in passed_over:
+            return row.line
+    return top.rows[-1].line
+
+
+def _leave_out_rows_above(start: int, names: Row, top: _Top, record: Record) -> None:
+    """With a note; but refuse them if they hold enough numbers to be a table."""
+    skipped = [row for row in top.rows if row.line < start and row.line != names.line]
+    counts = [count_numbers(row.cells) for row in skipped if not row.cells[0].startswith("#")]
+    like_data = [count for count in counts if count > 1 and 2 * count >= len(top.numeric)]
+    if len(like_data) > 1 or sum(counts) > MOST_NUMBERS_ABOVE:
+        raise ValueError(
+            f"The file holds two tables, one of them above line {start}. Save each in a file of "
+            f"its own. To read the second alone, pass header={names.line}."
+        )
+    remedy = "If the names are on another line, pass its number as header."
+    note_left_out(skipped, f"above the data. {remedy}", record)
+
+
+def _with_a_name_for_each_field(names: Row, data: list[Row]) -> Row:
+    """Mend a header that has one field too many or too few. Any other misfit is refused later."""
+    columns = list(zip(*(row.cells for row in data), strict=True))
+    if len(names.cells) == len(columns) + 1 and names.cells[0].endswith(":"):  # "Data: x y"
+        return Row(names.line, names.cells[1:])
+    if len(names.cells) != len(columns) - 1 or not any(columns[-1]):
+        return names
+    ends_in_remarks = _could_be_remarks(columns[-1])
+    if not _could_be_row_labels(columns[0]):
+        return Row(names.line, [*names.cells, ""]) if ends_in_remarks else names
+    if ends_in_remarks or _could_hide_decimal_commas(columns):
+        first_long = next(row for row in data if row.cells[-1])
+        raise ValueError(
+            f"The row on {first_long} has one field more than the header, which is ambiguous: the "
+            "first may be a row label, the last a remark, or a number may have a decimal comma. "
+            "Give every column a name."
+        )
+    return Row(names.line, ["", *names.cells])
+
+
+def _could_be_row_labels(column: tuple[str, ...]) -> bool:
+    distinct = len(set(column)) == len(column)
+    return distinct and all(cell.isdecimal() or not is_number(cell) for cell in column)
+
+
+def _could_be_remarks(column: tuple[str, ...]) -> bool:
+    return "" in column and 2 * count_numbers(column) <= len(column)
+
+
+def _could_hide_decimal_commas(columns: list[tuple[str, ...]]) -> bool:
+    """Whether two neighbours could be the halves of 1,5, in a table that shows no fraction."""
+    if any(FRACTION.search(cell) for column in columns for cell in column):
+        return False
+    whole = [all(cell.lstrip("-").isdecimal() for cell in column) for column in columns]
+    return any(left and right for left, right in pairwise(whole))

@@ -2,39 +2,67 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Notation(NamedTuple):
+    """How the numbers of one column were written."""
+
+    mark: str = ""  # the decimal mark, if any cell showed it
+    unit: str = ""
+    in_words: str = ""  # what reading them took, for a note
 
 
 @dataclass
 class Record:
     """It travels in the attrs of the frame that `read` returns, and ends in the problem."""
 
+    # The user's options.
     decimal: str | None = None
     na: list[str | float] | None = None
     totals: str | None = None
     levels: list[str] = field(default_factory=list)
     target: str = ""
-    notes: list[str] = field(default_factory=list)  # these also warn
-    asides: list[str] = field(default_factory=list)  # these do not
-    written: dict[str, tuple[str, str, str]] = field(default_factory=dict)  # mark, unit, in words
-    marks: list[str] = field(default_factory=list)  # see cells.observe
-    gaps: list[str] = field(default_factory=list)  # the usual words for missing that were seen
-    summaries: list[int] = field(default_factory=list)  # the positions of rows left out as such
-    judged: int = 0  # the number of rows that stayed; they are not searched for totals again
-    missing: dict[str, int] = field(default_factory=dict)  # the gaps of each column that had any
-    sole_gaps: dict[str, int] = field(default_factory=dict)  # rows whose only gap is there
-    seen: dict[str, list] = field(default_factory=dict)  # a fitted column's levels or some numbers
-    slips: dict[str, dict[str, str]] = field(default_factory=dict)  # the level that each meant
+
+    #: Sentences on what was left out or is in doubt. Each is also a warning.
+    notes: list[str] = field(default_factory=list)
+    #: Sentences on what was recoded. These do not warn.
+    asides: list[str] = field(default_factory=list)
+
+    #: By column, for those whose numbers came as text.
+    written: dict[str, Notation] = field(default_factory=dict)
+    #: What any column has shown about the table's decimal mark; see `numeric.observe`.
+    marks: list[str] = field(default_factory=list)
+    #: The usual words for a gap that were seen among numbers.
+    gaps: list[str] = field(default_factory=list)
+    #: The positions of the rows that were left out as totals, means and the like.
+    summaries: list[int] = field(default_factory=list)
+    #: How many rows stayed. Reading the frame again looks for totals only if it has grown.
+    judged: int = 0
+
+    #: By column, the number of gaps, for those that had any.
+    missing: dict[str, int] = field(default_factory=dict)
+    #: For the same columns, the number of rows that have their only gap there.
+    sole_gaps: dict[str, int] = field(default_factory=dict)
+    #: By fitted column, its levels, or a sorted sample of its numbers with both extremes.
+    seen: dict[str, list] = field(default_factory=dict)
+    #: By column, the level that each slip of the keyboard was read as.
+    slips: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def notation(self, name: str) -> Notation:
+        # A frame that was saved and loaded may have a plain list here.
+        return Notation(*self.written.get(name, ()))
 
     def pass_na(self, add: Sequence[str | float] = (), remove: Sequence[str] = ()) -> str:
-        """A list replaces the usual words, so it has to repeat those that the table needs."""
-        now = self.gaps if self.na is None else self.na
-        return f"pass na={[*(word for word in now if word not in remove), *add]!r}"
+        """The remedy "pass na=[…]". That replaces the usual words, so it repeats those in use."""
+        in_use = self.gaps if self.na is None else self.na
+        kept = [word for word in in_use if word not in remove]
+        return f"pass na={[*kept, *add]!r}"
 
-    def causes(self, option: str = "") -> str:
-        """The notes, or those that name an option, to follow an error that they may explain."""
-        return "".join(f" {note}" for note in self.notes + self.asides if option in note)
+    def pass_levels(self, add: object) -> str:
+        """The remedy "pass levels=[…]", with one more column than now."""
+        return f"pass levels={[*self.levels, add]!r}"
 
-
-def listed(names: Sequence[object]) -> str:
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return ", ".join(repr(str(name)) for name in names[:20]) + more
+    def causes(self, about: str = "") -> str:
+        """The notes that contain `about`, to follow an error that they may explain."""
+        return "".join(f" {note}" for note in self.notes + self.asides if about in note)

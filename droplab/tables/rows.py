@@ -1,142 +1,221 @@
-"""Tell the observations below a header from remarks, repeats of it and a second table."""
+"""Tell the observations below a header from remarks, repeats of it and a second table.
+
+Gaps alone never end a table. That takes a row which cannot be an observation.
+"""
 
 import re
-from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from droplab.plumbing.arguments import Flags
 from droplab.tables.cells import gap_words, is_number, is_word
-from droplab.tables.header import YEAR, Layout, Row, note_left_out
+from droplab.tables.delimited import Grid
+from droplab.tables.header import Layout
+from droplab.tables.lines import Row, note_left_out
 from droplab.tables.record import Record
+from droplab.tables.runs import YEAR
 from droplab.tables.totals import is_label
 
+FOOTNOTE = re.compile(r"^#+( |$)|:( |$)")  # "# end" or "Source: the lab", but not 10:30
+SUMMARY_TITLE = re.compile("summary|statistics", re.IGNORECASE)
+MOST_ROWS_NOTED = 1000  # below the table; the note quotes only the first
 
-def observations(
-    grid: pd.DataFrame, fields: pd.Series, layout: Layout, alone: bool, record: Record
-) -> pd.DataFrame:
+
+def observations(grid: Grid, layout: Layout, alone: bool, record: Record) -> pd.DataFrame:
     """The rows of `grid` that belong to the table. A second table is refused, unless `alone`."""
-    header = layout.header
-    grid = grid.reindex(columns=range(max(len(header.cells), grid.shape[1])))
-    steps = np.diff(grid.index, prepend=grid.index[0])
-    apart = steps > max(1, np.median(steps) // 2 * 2)  # a double-spaced file has no gaps
-    numbered = _has_numbers(grid, layout)
-    at = np.flatnonzero(~numbered | apart | (grid[0] == header.cells[0]))
-    odd = dict(zip(at.tolist(), _rows(grid.iloc[at]), strict=True))
-    repeats = [k for k in odd if odd[k].filled == header.filled]
-    # Years may be a second table's title, or the names of its columns.
-    years = [k for k in odd if len(layout.numeric) > 1 and _only_years(odd[k], header.cells[0])]
-    needed = max(j + 1 for j, name in enumerate(header.cells) if name or j == 0)
-    short = fields.to_numpy() < needed
-    year_headers = [k for k in years if len(odd[k].filled) > 1]
-    numbered[repeats + year_headers + [k for k in years if short[k]]] = False
-    odd = {k: row for k, row in odd.items() if not numbered[k] or k in years}
-    gaps = gap_words(record, ())
+    body = _Body(grid, layout, record)
+    end = body.end_of_table()
+    repeats = [k for k in sorted(body.repeats) if k < end]
+    table = body.cells.iloc[:end]
+    if repeats:
+        table = table.iloc[np.delete(np.arange(end), repeats)]
+    _require_even(table, grid.fields, layout.header)
+    note_left_out([body.odd[k] for k in repeats], "as a repeat of the header.", record)
 
-    @cache
-    def known(j: int) -> set[str]:
-        return {str(cell).strip() for cell in grid[j][numbered].unique()}
-
-    def is_new(row: Row, j: int) -> bool:
-        cell = row.cells[j]
-        return bool(cell) and is_word(cell) and cell not in gaps and cell not in known(j)
-
-    def is_foreign(k: int) -> bool:
-        row = odd[k]
-        if k in year_headers or row.cells[0][:2] in ("#", "# "):
-            return True
-        if short[k]:
-            return len(row.filled) == 1 or any(map(is_word, row.cells))
-        if len(row.filled) == 1 and re.match(r"(?i)summary|statistics", row.filled[0]):
-            return is_new(row, row.cells.index(row.filled[0]))
-        return any(is_new(row, j) for j in layout.numeric)
-
-    def is_header(k: int) -> bool:
-        if k in repeats or k in year_headers:
-            return True
-        if k not in odd:
-            return False
-        cells = odd[k].filled
-        return is_foreign(k) and len(set(filter(is_word, cells))) == len(cells) > 1
-
-    def ends_table(k: int) -> bool:
-        """At a remark after the last number, a heading after a gap, or a title above a header."""
-        row = odd[k]
-        if k in repeats:
-            return False
-        if k > 0 and len(row.filled) == 1 and is_header(k + 1):
-            return True
-        if k > last and re.search(r"^#+( |$)|:( |$)", row.cells[0]):
-            return True
-        return is_foreign(k) and (apart[k] or (k > last and len(row.filled) != len(header.cells)))
-
-    last = np.flatnonzero(numbered).max(initial=0)
-    end = next(filter(ends_table, odd), len(grid))
-    first_named = next((j for j, name in enumerate(header.cells) if name), 0)
-    while len(header.cells) > 1 and end - 1 > last and len(odd[end - 1].filled) == 1:
-        if not any(is_new(odd[end - 1], j) for j in range(first_named + 1)):
-            break
-        end -= 1
-    numbered[[k for k in years if k == end]] = False
-    odd = {k: row for k, row in odd.items() if not numbered[k]}
-    repeated = repeats
-    repeats = [k for k in repeats if k < end]
-    table = grid.iloc[np.delete(np.arange(end), repeats)] if repeats else grid.iloc[:end]
-    _require_even(table, fields, header.cells)
-    note_left_out([odd[k] for k in repeats], "as a repeat of the header.", record)
-
-    rest = _rows(grid.iloc[end : end + 1000])
-    if all(is_label(str(cell)) for cell in grid[0].iloc[end:][numbered[end:]]):
+    rest = _as_rows(body.cells.iloc[end : end + MOST_ROWS_NOTED])
+    if not body.has_data_below(end):
         note_left_out(rest, "below the table.", record)
     elif alone:
         record.notes.append(f"Left out a second table, from line {rest[0].line} on.")
     else:
-        runs = pairwise(
-            [*(k for k in odd if k >= end and (is_foreign(k) or k in repeated)), len(grid)]
-        )  # of numbers, each under a row
-        size, k = max(((b - a, a) for a, b in runs if odd[a].filled[1:]), default=(0, 0))
-        first = f" To read the first alone, pass header={header.line}." if header.line else ""
-        other = f" To read the longest other, pass header={odd[k].line}." if size > 1 else ""
-        raise ValueError(
-            f"A second table starts on {rest[0]}. Save each in a file of its own.{first}{other}"
-        )
-    return table.iloc[:, : len(header.cells)]
+        _refuse_second_table(rest[0], layout.header, body.longest_header_from(end))
+    return table.iloc[:, : len(layout.header.cells)]
 
 
-def _rows(grid: pd.DataFrame) -> list[Row]:
-    rows = zip(grid.index, grid.to_numpy(object, na_value=""), strict=True)
-    return [Row(line, [str(c).strip().removesuffix(".0") for c in cells]) for line, cells in rows]
+class _Body:
+    """All the rows below a header. Each goes by its position k, and only odd ones are looked at."""
+
+    def __init__(self, grid: Grid, layout: Layout, record: Record) -> None:
+        self.header = layout.header
+        self.number_columns = list(layout.numeric)
+        self.gap_words = gap_words(record, usual=())
+        width = max(len(self.header.cells), grid.cells.shape[1])
+        self.cells = grid.cells.reindex(columns=range(width))
+        self.is_short = grid.fields.to_numpy() < _fields_needed(self.header)
+        self.follows_empty_row = _follows_empty_row(self.cells.index)
+        self.has_numbers = _has_numbers(self.cells, self.number_columns)
+        self._words_by_column: dict[int, set[str]] = {}
+
+        # A row with numbers is still no observation if it is a header, or a title such as 2021.
+        starts_like_header = self.cells[0] == self.header.cells[0]
+        positions = np.flatnonzero(~self.has_numbers | self.follows_empty_row | starts_like_header)
+        rows = dict(zip(positions.tolist(), _as_rows(self.cells.iloc[positions]), strict=True))
+        self.repeats = {k for k, row in rows.items() if row.filled == self.header.filled}
+        years = {k for k, row in rows.items() if self._holds_only_years(row)}
+        self.headers_of_years = {k for k in years if len(rows[k].filled) > 1}
+        titles_of_years = {k for k in years if self.is_short[k]}
+        self.has_numbers[list(self.repeats | self.headers_of_years | titles_of_years)] = False
+
+        #: The rows without numbers, and those that hold only a year, which may be a title.
+        self.odd = {k: row for k, row in rows.items() if not self.has_numbers[k] or k in years}
+        self.last_with_numbers = np.flatnonzero(self.has_numbers).max(initial=0)
+
+    def end_of_table(self) -> int:
+        """The position of the first row that is no part of the table."""
+        end = next(filter(self._ends_table, self.odd), len(self.cells))
+        while end - 1 > self.last_with_numbers and self._is_lone_remark(end - 1):
+            end -= 1
+        return end
+
+    def has_data_below(self, end: int) -> bool:
+        """Whether any later row has numbers, and is not labelled as a total or a mean."""
+        first_cells = self.cells[0].iloc[end + 1 :][self.has_numbers[end + 1 :]]
+        return not all(is_label(str(cell)) for cell in first_cells)
+
+    def longest_header_from(self, end: int) -> Row | None:
+        """The header of the longest table among the later rows."""
+        breaks = [k for k in self.odd if k >= end and (k in self.repeats or self._is_foreign(k))]
+        rows_below = {
+            k: following - k - 1
+            for k, following in pairwise([*breaks, len(self.cells)])
+            if len(self.odd[k].filled) > 1
+        }
+        if not any(rows_below.values()):
+            return None
+        return self.odd[max(reversed(rows_below), key=lambda k: rows_below[k])]
+
+    def _ends_table(self, k: int) -> bool:
+        row = self.odd[k]
+        if k in self.repeats:  # as on each page of a printout
+            return False
+        is_title = k > 0 and len(row.filled) == 1 and self._is_header(k + 1)
+        if is_title or (self.follows_empty_row[k] and self._is_foreign(k)):
+            return True
+        if k <= self.last_with_numbers:
+            return False
+        # A last row with every cell filled is an observation with a faulty cell, and no remark.
+        is_full = len(row.filled) == len(self.header.cells)
+        return bool(FOOTNOTE.search(row.cells[0])) or (not is_full and self._is_foreign(k))
+
+    def _is_foreign(self, k: int) -> bool:
+        """Whether emptying cells of an observation could not have made this row."""
+        row = self.odd[k]
+        is_lone = len(row.filled) == 1
+        if k in self.headers_of_years or _is_comment(row.cells[0]):
+            return True
+        if self.is_short[k]:
+            return is_lone or any(map(is_word, row.cells))
+        if is_lone and SUMMARY_TITLE.match(row.filled[0]):
+            return self._is_new_word(row, row.cells.index(row.filled[0]))
+        return any(self._is_new_word(row, j) for j in self.number_columns)
+
+    def _is_header(self, k: int) -> bool:
+        if k in self.repeats or k in self.headers_of_years:
+            return True
+        if k not in self.odd or not self._is_foreign(k):
+            return False
+        cells = self.odd[k].filled
+        return len(cells) > 1 and len(set(cells)) == len(cells) and all(map(is_word, cells))
+
+    def _is_lone_remark(self, k: int) -> bool:
+        """Whether a row holds only a new word, at the table's left edge."""
+        row = self.odd[k]
+        if len(row.filled) != 1 or len(self.header.cells) == 1:
+            return False
+        first_named = next((j for j, name in enumerate(self.header.cells) if name), 0)
+        return any(self._is_new_word(row, j) for j in range(first_named + 1))
+
+    def _is_new_word(self, row: Row, j: int) -> bool:
+        """Whether a cell is a word that no row with numbers has in that column, as it may a 60+."""
+        cell = row.cells[j]
+        if cell in self.gap_words or not is_word(cell):
+            return False
+        if j not in self._words_by_column:
+            distinct = self.cells[j][self.has_numbers].unique()
+            self._words_by_column[j] = {str(other).strip() for other in distinct}
+        return cell not in self._words_by_column[j]
+
+    def _holds_only_years(self, row: Row) -> bool:
+        """One year alone, or years after the header's first name, as in "land, 2020, 2021"."""
+        if len(self.number_columns) < 2:  # then every observation has a single number
+            return False
+        first_name = self.header.cells[0]
+        others = [cell for cell in row.filled if cell != first_name]
+        if not others or not all(map(YEAR.fullmatch, others)):
+            return False
+        return len(others) == 1 or first_name in row.filled
 
 
-def _only_years(row: Row, corner: str) -> bool:
-    cells = [cell for cell in row.filled if cell != corner]
-    alone = len(cells) == 1 or corner in row.filled
-    return bool(cells) and alone and all(map(YEAR.fullmatch, cells))
+def _as_rows(cells: pd.DataFrame) -> list[Row]:
+    """As text again, though pandas has made 2021.0 of 2021."""
+    return [
+        Row(line, [str(cell).strip().removesuffix(".0") for cell in row])
+        for line, row in zip(cells.index, cells.to_numpy(object, na_value=""), strict=True)
+    ]
 
 
-def _has_numbers(grid: pd.DataFrame, layout: Layout) -> np.ndarray:
+def _follows_empty_row(lines: pd.Index) -> Flags:
+    """In a double-spaced file, it takes more empty rows than usual."""
+    steps = np.diff(lines, prepend=lines[0])
+    usual_step = max(1, np.median(steps) // 2 * 2)  # 1, or an even number
+    return steps > usual_step
+
+
+def _has_numbers(cells: pd.DataFrame, number_columns: list[int]) -> Flags:
     """Whether each row has a number in a column of numbers, and is no comment."""
-    found = np.zeros(len(grid), bool)
-    for j in sorted(layout.numeric, key=lambda j: grid[j].dtype.kind == "O"):
-        cells = grid[j].to_numpy()[~found]
-        found[~found] = list(map(is_number, cells)) if cells.dtype == object else ~np.isnan(cells)
-    if grid[0].dtype.kind == "O":
-        found &= [str(cell)[:2] not in ("#", "# ") for cell in grid[0].to_numpy()]
+    found = np.zeros(len(cells), bool)
+    as_text = [j for j in number_columns if cells[j].dtype.kind == "O"]
+    for j in set(number_columns) - set(as_text):
+        found |= cells[j].notna().to_numpy()
+    for j in as_text:  # slow, so only for the rows that are left
+        found[~found] = [is_number(cell) for cell in cells[j].to_numpy()[~found]]
+    if cells[0].dtype.kind == "O":
+        found &= [not _is_comment(str(cell)) for cell in cells[0].to_numpy()]
     return found
 
 
-def _require_even(table: pd.DataFrame, fields: pd.Series, names: list[str]) -> None:
+def _is_comment(first_cell: str) -> bool:
+    return first_cell[:2] in ("#", "# ")
+
+
+def _fields_needed(header: Row) -> int:
+    """Up to the last column that has a name."""
+    return max((j + 1 for j, name in enumerate(header.cells) if name), default=1)
+
+
+def _require_even(table: pd.DataFrame, fields: pd.Series, header: Row) -> None:
     """Only empty, unnamed fields may be added or missing at the end of a line."""
-    needed = max(j + 1 for j, name in enumerate(names) if name or j == 0)
-    uneven = table.iloc[:, len(names) :].notna().any(axis=1) | (
-        fields.reindex(table.index) < needed
+    width = len(header.cells)
+    too_long = table.iloc[:, width:].notna().any(axis=1)
+    too_short = fields.reindex(table.index) < _fields_needed(header)
+    uneven = too_long | too_short
+    if not uneven.any():
+        return
+    first, *others = _as_rows(table[uneven].head(2))
+    more = f" The next such row is on line {others[0].line}." if others else ""
+    raise ValueError(
+        f"The row on {first} has {fields[first.line]} field(s), but the table has {width}. "
+        f"Correct or delete it, or quote fields that hold the separator.{more} "
+        "If the separator or the names were misjudged, pass sep or header."
     )
-    if uneven.any():
-        first, *others = _rows(table[uneven].head(2))
-        more = f" The next such row is on line {others[0].line}." if others else ""
-        raise ValueError(
-            f"The row on {first} has {fields[first.line]} field(s), but the table has "
-            f"{len(names)}. Correct or delete it, or quote fields that hold the separator.{more} "
-            "If the separator or the names were misjudged, pass sep or header."
-        )
+
+
+def _refuse_second_table(start: Row, header: Row, other_header: Row | None) -> None:
+    message = f"A second table starts on {start}. Save each in a file of its own."
+    if header.line:
+        message += f" To read the first alone, pass header={header.line}."
+    if other_header is not None:
+        message += f" To read the longest other, pass header={other_header.line}."
+    raise ValueError(message)

@@ -1,17 +1,43 @@
 """Choose the columns and rows of a tidy frame to fit."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from droplab.plumbing.arguments import Flags, as_list
-from droplab.tables.cells import holds_numbers, place
-from droplab.tables.columns import find, meaning, require_numbers, why_unusable
+from droplab.tables.columns import meaning, require_numbers, why_unusable
 from droplab.tables.frames import detach, read
-from droplab.tables.record import Record, listed
+from droplab.tables.messages import listed, place
+from droplab.tables.names import find
+from droplab.tables.numeric import holds_numbers
+from droplab.tables.record import Record
+
+Names = Sequence[str] | None
 
 MOSTLY_EMPTY = "mostly empty"
-Names = Sequence[str] | None
+LEAST_ROWS = 2  # in one row, every column is constant
+# Phrases that pick out, for `Record.causes`, the notes on gaps.
+WORDS_AS_GAPS = "as missing"
+ROWS_DROPPED = "Dropped"
+
+
+class Selection(NamedTuple):
+    table: pd.DataFrame  # the response, any labels of groups, and the features
+    complete: Flags  # which rows of the frame it holds
+
+
+class _Roles(NamedTuple):
+    needed: list[str]  # the response, and any labels of groups
+    chosen: list[str] | None  # the features, if the user named them
+
+
+class _Survey(NamedTuple):
+    table: pd.DataFrame  # the `meaning` of every column, on every row
+    used: list[str]  # the columns whose gaps cost rows
+    unusable: dict[str, str]  # the columns that are no features, each with the reason
+    complete: Flags  # the rows with no gap in a used column
 
 
 def numeric_columns(frame: pd.DataFrame) -> list[str]:
@@ -34,82 +60,127 @@ def left_out(
     {'id': 'row numbers'}
     """
     frame, record = detach(read(frame, groups=groups))
-    needed, chosen = _roles(frame, target, features, groups, record)
-    return _survey(frame, needed, chosen, record)[2]
+    roles = _roles(frame, target, features, groups, record)
+    return _survey(frame, roles, record).unusable
 
 
 def select(
     frame: pd.DataFrame, target: str, features: Names, group: str | None, drop: bool, record: Record
-) -> tuple[pd.DataFrame, Flags]:
-    """The response, any labels of groups and the features; and which rows these hold."""
-    if len(frame) < 2 or frame.empty:
+) -> Selection:
+    """What to fit. Incomplete rows are left out if `drop`, and are otherwise refused."""
+    if len(frame) < LEAST_ROWS or frame.empty:
         raise ValueError(f"The table has shape {frame.shape}; it needs two or more rows of data.")
-    needed, chosen = _roles(frame, target, features, group, record)
-    frame = frame if chosen is None else frame[needed + chosen]
-    table, used, verdicts, complete = _survey(frame, needed, chosen, record)
-    _require_response(table[record.target], record)
-    for name in [name for name in used if table[name].dtype != "category"]:
-        require_numbers(frame[name], record)
-    sparse = [] if drop else [name for name in verdicts if verdicts[name] == MOSTLY_EMPTY]
-    if sparse or not complete.all():
-        _report_gaps(table[used + sparse].isna(), sparse, complete, drop, record)
-        _require_response((table := table[complete])[record.target], record)
-    for why in dict.fromkeys(verdicts.values()):
-        names = listed([name for name in verdicts if verdicts[name] == why])
-        if chosen is not None:
-            causes = record.causes("as missing") + record.causes("Dropped")
-            raise ValueError(f"Cannot use {names}: {why}. Leave that out of the features.{causes}")
-        anyway = " To use such a column, choose it as a feature." if why == MOSTLY_EMPTY else ""
-        record.notes.append(f"Left out {names}: {why}.{anyway}")
-    if len(frame.columns) == len(needed) + len(verdicts):
+    roles = _roles(frame, target, features, group, record)
+    if roles.chosen is not None:
+        frame = frame[roles.needed + roles.chosen]
+    survey = _survey(frame, roles, record)
+    _require_response(survey.table[record.target], record)
+    for name in survey.used:
+        if survey.table[name].dtype != "category":
+            require_numbers(frame[name], record)
+    if not drop:
+        _require_no_gaps(survey, record)
+    table = _complete_rows(survey, record)
+    _report_unusable(survey.unusable, roles, record)
+    kept = [name for name in survey.used if name not in survey.unusable]
+    if len(kept) == len(roles.needed):
         raise ValueError(
             f"No features are left.{record.causes()} The table needs a column of numbers or "
             "levels beside the response."
         )
-    return table[[name for name in used if name not in verdicts]], complete
+    return Selection(table[kept], survey.complete)
 
 
 def _roles(
     frame: pd.DataFrame, target: str, features: Names, groups: str | None, record: Record
-) -> tuple[list[str], list[str] | None]:
-    """The names of the response with any labels of groups, and of the chosen features."""
+) -> _Roles:
     record.target = find("target=", target, frame.columns, record)
     labels = [find("groups=", name, frame.columns, record) for name in as_list(groups)]
     chosen = [find("features=", name, frame.columns, record) for name in as_list(features)]
     if record.target in labels:
         raise ValueError(f"groups={groups!r} is the target. Name a column of labels.")
-    for role, name in zip(("target", "groups"), needed := [record.target, *labels], strict=False):
-        if name in chosen:
-            raise ValueError(f"features holds the {role} column {name!r}. Remove it.")
-    return needed, None if features is None else list(dict.fromkeys(chosen))
+    if record.target in chosen:
+        raise ValueError(f"features holds the target column {record.target!r}. Remove it.")
+    if labels and labels[0] in chosen:
+        raise ValueError(f"features holds the groups column {labels[0]!r}. Remove it.")
+    needed = [record.target, *labels]
+    if features is None:
+        return _Roles(needed, None)
+    return _Roles(needed, list(dict.fromkeys(chosen)))
 
 
-def _survey(
-    frame: pd.DataFrame, needed: list[str], chosen: Names, record: Record
-) -> tuple[pd.DataFrame, list[str], dict[str, str], Flags]:
-    """What the columns mean; those whose gaps cost rows; why some are unusable; complete rows."""
-    named, others = set(chosen or ()), frame.columns.drop(needed)
-    columns = {name: meaning(frame[name], record, name in named) for name in [*needed, *others]}
-    verdicts = {name: why_unusable(columns[name], record, name in named) for name in others}
-    answered = columns[record.target].notna().to_numpy()
-    for name in [name for name in others if not verdicts[name] and name not in named]:
-        if 2 * (columns[name].isna().to_numpy() & answered).sum() > answered.sum():
-            verdicts[name] = MOSTLY_EMPTY
-    used = [name for name in (others if chosen is None else chosen) if not verdicts[name]]
+def _survey(frame: pd.DataFrame, roles: _Roles, record: Record) -> _Survey:
+    """Judge each column on all rows, and again on the complete ones."""
+    named = set(roles.chosen or ())
+    others = list(frame.columns.drop(roles.needed))
+    columns = {name: meaning(frame[name], record, name in named) for name in roles.needed + others}
     table = pd.DataFrame(columns, copy=False)
-    gaps = table[needed + used].isna()
-    per_row = gaps.sum(axis=1).to_numpy()
-    if chosen is None and per_row.any():
-        for name in sorted(used, key=lambda name: -gaps[name].sum()):
-            if gaps[name].any() and (per_row == 0).sum() > 1:
-                verdicts[name] = why_unusable(table[name][per_row == 0], record, named=True)
-                if verdicts[name]:
-                    per_row = per_row - gaps[name].to_numpy()
-                    used.remove(name)
-    complete = per_row == 0
-    for name in others if 1 < complete.sum() < len(complete) else []:
-        verdicts[name] = verdicts[name] or why_unusable(table[name][complete], record, named=True)
-    return table, needed + used, {name: why for name, why in verdicts.items() if why}, complete
+    reasons = {name: _why_no_feature(table, name, name in named, record) for name in others}
+
+    candidates = others if roles.chosen is None else roles.chosen
+    features = [name for name in candidates if not reasons[name]]
+    if roles.chosen is None:
+        reasons |= _useless_and_costly(table, roles.needed, features, record)
+    used = roles.needed + [name for name in features if not reasons[name]]
+    complete = _gaps_per_row(table, used) == 0
+
+    unusable = _judged_again(table, complete, reasons, record)
+    return _Survey(table, used, unusable, complete)
+
+
+def _why_no_feature(table: pd.DataFrame, name: str, named: bool, record: Record) -> str:
+    why = why_unusable(table[name], record, named)
+    if why or named:
+        return why
+    has_response = table[record.target].notna().to_numpy()
+    lost = has_response & table[name].isna().to_numpy()
+    if 2 * np.count_nonzero(lost) > np.count_nonzero(has_response):
+        return MOSTLY_EMPTY
+    return ""
+
+
+def _gaps_per_row(table: pd.DataFrame, names: list[str]) -> np.ndarray:
+    counts = np.zeros(len(table), int)
+    for name in names:
+        counts[table[name].isna().to_numpy()] += 1
+    return counts
+
+
+def _useless_and_costly(
+    table: pd.DataFrame, needed: list[str], features: list[str], record: Record
+) -> dict[str, str]:
+    """The features with gaps that are constant on the complete rows, so that they cost none.
+
+    They go one by one, the emptiest first, since another may vary on the rows that come back.
+    """
+    with_gaps = [name for name in features if table[name].hasnans]
+    if not with_gaps:
+        return {}
+    gaps_per_row = _gaps_per_row(table, needed + with_gaps)
+    reasons = {}
+    for name in sorted(with_gaps, key=lambda name: table[name].count()):
+        complete = gaps_per_row == 0
+        if np.count_nonzero(complete) < LEAST_ROWS:
+            break
+        why = why_unusable(table[name][complete], record, named=True)
+        if why:
+            reasons[name] = why
+            gaps_per_row[table[name].isna().to_numpy()] -= 1
+    return reasons
+
+
+def _judged_again(
+    table: pd.DataFrame, complete: Flags, reasons: dict[str, str], record: Record
+) -> dict[str, str]:
+    """The unusable columns, with those that only the loss of rows has made so."""
+    rows_are_lost = LEAST_ROWS <= np.count_nonzero(complete) < len(complete)
+    unusable = {}
+    for name, why in reasons.items():
+        if not why and rows_are_lost:
+            why = why_unusable(table[name][complete], record, named=True)
+        if why:
+            unusable[name] = why
+    return unusable
 
 
 def _require_response(response: pd.Series, record: Record) -> None:
@@ -122,24 +193,61 @@ def _require_response(response: pd.Series, record: Record) -> None:
         )
 
 
-def _report_gaps(
-    gaps: pd.DataFrame, sparse: list[str], complete: Flags, drop: bool, record: Record
-) -> None:
-    record.missing = {name: count for name, count in gaps.sum().items() if count}
-    alone = gaps.drop(columns=sparse).sum(axis=1) == 1
-    record.sole_gaps = {name: int(gaps[name][alone].sum()) for name in record.missing}
-    counts = ", ".join(f"{count:,} in {name!r}" for name, count in record.missing.items())
-    lost = f"{(~complete).sum():,} of {len(complete):,} rows"
-    if not drop:
-        first = place(gaps.index, gaps.any(axis=1).argmax())
-        whole = f"the mostly empty {listed(sparse)} and " if sparse else ""
-        raise ValueError(
-            f"Values are missing: {counts}; the first is {first}. Fill them in, or "
-            f'pass missing="drop" to leave out {whole}{lost}.{record.causes("as missing")}'
-        )
-    if complete.sum() < 2:
+def _require_no_gaps(survey: _Survey, record: Record) -> None:
+    sparse = [name for name, why in survey.unusable.items() if why == MOSTLY_EMPTY]
+    if survey.complete.all() and not sparse:
+        return
+    gaps = survey.table[survey.used + sparse].isna()
+    first = place(gaps.index, [gaps.any(axis=1).argmax()])
+    loss = _rows_lost(survey.complete)
+    if sparse:
+        loss = f"the mostly empty {listed(sparse)} and {loss}"
+    raise ValueError(
+        f"Values are missing: {_in_words(_count_by_column(gaps))}; the first is {first}. "
+        f'Fill them in, or pass missing="drop" to leave out {loss}.{record.causes(WORDS_AS_GAPS)}'
+    )
+
+
+def _complete_rows(survey: _Survey, record: Record) -> pd.DataFrame:
+    if survey.complete.all():
+        return survey.table
+    gaps = survey.table[survey.used].isna()
+    record.missing = _count_by_column(gaps)
+    sole_gaps = gaps[_gaps_per_row(survey.table, survey.used) == 1]
+    record.sole_gaps = dict.fromkeys(record.missing, 0) | _count_by_column(sole_gaps)
+    lost = _rows_lost(survey.complete)
+    counts = _in_words(record.missing)
+    if np.count_nonzero(survey.complete) < LEAST_ROWS:
         raise ValueError(
             f"Too few rows are left, as {lost} have missing values: {counts}. "
-            f"Leave the emptiest columns out of the features.{record.causes('as missing')}"
+            f"Leave the emptiest columns out of the features.{record.causes(WORDS_AS_GAPS)}"
         )
-    record.notes.append(f"Dropped {lost} for missing values: {counts}.")
+    record.notes.append(f"{ROWS_DROPPED} {lost} for missing values: {counts}.")
+    table = survey.table[survey.complete]
+    _require_response(table[record.target], record)
+    return table
+
+
+def _count_by_column(gaps: pd.DataFrame) -> dict[str, int]:
+    return {name: count for name, count in gaps.sum().items() if count}
+
+
+def _in_words(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} in {name!r}" for name, count in counts.items())
+
+
+def _rows_lost(complete: Flags) -> str:
+    return f"{np.count_nonzero(~complete):,} of {len(complete):,} rows"
+
+
+def _report_unusable(unusable: dict[str, str], roles: _Roles, record: Record) -> None:
+    """A note for each reason; but a column that the user named is used or refused."""
+    for why in dict.fromkeys(unusable.values()):
+        names = listed([name for name in unusable if unusable[name] == why])
+        if roles.chosen is not None:
+            causes = record.causes(WORDS_AS_GAPS) + record.causes(ROWS_DROPPED)
+            raise ValueError(f"Cannot use {names}: {why}. Leave that out of the features.{causes}")
+        note = f"Left out {names}: {why}."
+        if why == MOSTLY_EMPTY:
+            note += " To use such a column, choose it as a feature."
+        record.notes.append(note)
