@@ -34,7 +34,8 @@ def mask_average(f: Callable[[Array], Any], d: int, p: float) -> Any:
     with Progress("masks", 2**d) as progress:
         for bits in product((0.0, 1.0), repeat=d):
             kept = sum(bits)
-            if weight := p**kept * (1 - p) ** (d - kept):
+            weight = p**kept * (1 - p) ** (d - kept)
+            if weight:  # f need not be defined on a mask that never occurs
                 total = total + weight * np.asarray(f(np.diag(bits)))
             progress.advance()
     return total

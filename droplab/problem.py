@@ -25,6 +25,8 @@ from droplab.tables.frames import Source, detach, read
 from droplab.tables.record import Record
 from droplab.tables.selection import select
 
+_ROWS_AT_ONCE = 8192  #: so that reducing a long table never copies all of it
+
 
 class Problem:
     r"""The linear regression on which dropout runs. It is immutable and holds float64 copies.
@@ -74,21 +76,13 @@ class Problem:
         intercept: str | None = None,
         groups: ArrayLike | None = None,
     ) -> None:
-        if (y is None) == (beta_star is None):
-            raise ValueError(
-                "Pass exactly one of y (an observed response) and beta_star (the true "
-                "coefficients of a model that draws the response)."
-            )
-        if y is not None and sigma is not None:
-            raise ValueError("sigma is the noise of a model; with an observed y, leave it out.")
-        noise = 0.0 if y is not None else 1.0 if sigma is None else one_number("sigma", sigma)
-        if not 0 <= noise < np.inf:
-            raise ValueError(f"sigma={noise:g} is no standard deviation; pass a number from 0 up.")
+        noise = _checked_sigma(y, beta_star, sigma)
         kind = intercept_kind(intercept)
         if y is None and (kind or groups is not None):
+            name = "intercept" if kind else "groups"
             raise ValueError(
-                f"{'intercept' if kind else 'groups'} needs an observed y. The model Y = Xβ + σε "
-                "has no intercept, and its rows are independent, so leave it out."
+                f"{name} needs an observed y. The model Y = Xβ + σε has no intercept, and its rows "
+                "are independent, so leave it out."
             )
         # Polars has no row labels, so X itself is asked for those.
         columns = matching.from_polars(X)
@@ -97,7 +91,7 @@ class Problem:
         labels = None if groups is None else matching.group_labels(groups, X, len(design))
         truth = matching.coefficients("beta_star", beta_star, features) if y is None else None
         self._freeze(beta_star=truth, sigma=noise, target="y", notes=())
-        self._take_data(design, response, features, labels, epsilons(columns), kind, False)
+        self._take_data(design, response, features, labels, epsilons(columns), kind)
 
     def _take_data(
         self,
@@ -107,12 +101,14 @@ class Problem:
         groups: pd.Series | None,
         epsilon: Array,
         intercept: str | None,
-        standardize: bool,
+        standardize: bool = False,
     ) -> None:
         """Centre and scale the arrays in place, add a bias, and keep them."""
-        if repeated := [name for name, count in Counter(features).items() if count > 1]:
+        repeated = [name for name, count in Counter(features).items() if count > 1]
+        if repeated:
             raise ValueError(f"X has more than one column named {repeated[0]!r}; rename them.")
-        centred, has_bias = intercept == "centre", intercept == "bias"
+        centred = intercept == "centre"
+        has_bias = intercept == "bias"
         if centred:
             _require_variation(design, epsilon, features)
         precision = rounding_error(design, epsilon)
@@ -122,7 +118,8 @@ class Problem:
         y_offset = centre(response) if centred and response is not None else 0.0
         if has_bias:
             design, features = _with_bias(design, features)
-            x_offset, x_scale = np.append(x_offset, 0.0), np.append(x_scale, 1.0)
+            x_offset = np.append(x_offset, 0.0)
+            x_scale = np.append(x_scale, 1.0)
             precision = np.append(precision, 0.0)
         _require_usable_lengths(design, features)
         self._freeze(
@@ -179,28 +176,42 @@ class Problem:
         >>> problem.features, problem.y.tolist()
         (('dose',), [-3.0, -1.0, 4.0])
         """
-        standardize, kind = flag("standardize", standardize), intercept_kind(intercept)
+        standardize = flag("standardize", standardize)
+        kind = intercept_kind(intercept)
         drop = choose("missing", missing, {"raise": False, "drop": True})
         column = None if groups is None or pd.api.types.is_list_like(groups) else str(groups)
-        options: dict = dict(header=header, sheet=sheet, sep=sep, encoding=encoding, groups=column)
         frame, record = detach(
-            read(source, decimal=decimal, na=na, totals=totals, levels=levels, **options)
+            read(
+                source,
+                header=header,
+                sheet=sheet,
+                decimal=decimal,
+                na=na,
+                sep=sep,
+                encoding=encoding,
+                totals=totals,
+                levels=levels,
+                groups=column,
+            )
         )
         table, complete = select(frame, target, features, column, drop, record)
-        labels = None if column is None else table.pop(table.columns[1])
-        if isinstance(groups, range):  # of whatever length, since rows may have been left out
+        labels = None
+        if column is not None:
+            labels = table.pop(table.columns[1])  # `select` puts it just after the response
+        elif isinstance(groups, range):  # of whatever length, since rows may have been left out
             labels = pd.Series(range(len(table)))
-        elif groups is not None and column is None:
+        elif groups is not None:
             labels = matching.group_labels(groups, source, len(frame) + len(record.summaries))
-            labels = labels.iloc[np.delete(np.arange(len(labels)), record.summaries)[complete]]
+            observations = np.delete(np.arange(len(labels)), record.summaries)
+            labels = labels.iloc[observations[complete]]
         for note in record.notes:
             warn(note)
         X, names, epsilon = design_of(table, record)
-        y, notes = table[record.target].to_numpy(float, copy=True), (*record.notes, *record.asides)
+        y = table[record.target].to_numpy(float, copy=True)
         del frame, table  # as large as the design, which is about to be copied
         problem = cls.__new__(cls)
-        problem._freeze(beta_star=None, sigma=0.0, target=record.target, notes=notes)
-        problem._freeze(recoding=record)
+        problem._freeze(beta_star=None, sigma=0.0, target=record.target, recoding=record)
+        problem._freeze(notes=(*record.notes, *record.asides))
         problem._take_data(X, y, names, labels, epsilon, kind, standardize)
         return problem
 
@@ -226,7 +237,7 @@ class Problem:
         response = self.mean_response
         if self.n <= self.d:
             return self.X, response
-        rows = max(8192, 4 * self.d)
+        rows = max(_ROWS_AT_ONCE, 4 * self.d)  # far more than the triangle that is carried along
         triangle = np.empty((0, self.d + 1))
         for first in track(range(0, self.n, rows), "reducing rows"):
             block = np.column_stack([self.X[first : first + rows], response[first : first + rows]])
@@ -256,6 +267,23 @@ class Problem:
         kind = "Y observed" if self.y is not None else f"model with sigma={self.sigma:g}"
         bias = ", with a bias" if self.has_bias else ""
         return f"Problem(n={self.n}, d={self.d}, {kind}{bias})"
+
+
+def _checked_sigma(y: object, beta_star: object, sigma: float | None) -> float:
+    """The noise of the response, once it is sure that there is just one kind of response."""
+    if (y is None) == (beta_star is None):
+        raise ValueError(
+            "Pass exactly one of y (an observed response) and beta_star (the true "
+            "coefficients of a model that draws the response)."
+        )
+    if y is not None:
+        if sigma is not None:
+            raise ValueError("sigma is the noise of a model; with an observed y, leave it out.")
+        return 0.0
+    noise = 1.0 if sigma is None else one_number("sigma", sigma)
+    if not 0 <= noise < np.inf:
+        raise ValueError(f"sigma={noise:g} is no standard deviation; pass a number from 0 up.")
+    return noise
 
 
 def _read_only(array: Array) -> Array:

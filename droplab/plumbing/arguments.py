@@ -17,9 +17,11 @@ T = TypeVar("T")
 
 def warn(message: str) -> None:
     """At the line of the first caller outside droplab."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "droplab":
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, stacklevel=level)
 
 
@@ -102,7 +104,9 @@ def choose(name: str, value: object, options: Mapping[str, T]) -> T:
 
 def as_list(value: Any) -> list:
     """One value stands for a list of one, and None for an empty one."""
-    return list(value) if pd.api.types.is_list_like(value) else [] if value is None else [value]
+    if value is None:
+        return []
+    return list(value) if pd.api.types.is_list_like(value) else [value]
 
 
 def flag(name: str, value: object) -> bool:

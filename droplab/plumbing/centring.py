@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 
 from droplab.plumbing.arguments import Array
 
+_ROUNDINGS = 8  #: as many as a short formula leaves in a column that ought to be constant
+
 
 def intercept_kind(intercept: object) -> str | None:
     """None, "centre" or "bias"."""
@@ -33,31 +35,41 @@ def epsilons(X: ArrayLike | pd.DataFrame) -> Array:
 def rounding_error(columns: Array, epsilon: Array | float) -> Array:
     """For each column, the size of the rounding error in its largest entry."""
     largest = np.maximum(columns.max(axis=0), -columns.min(axis=0))
-    if np.max(epsilon) > (least := np.finfo(float).eps):  # a short type holds whole numbers exactly
-        epsilon = np.where((epsilon * largest <= 2) & ~(columns % 1).any(axis=0), least, epsilon)
+    of_float64 = np.finfo(float).eps
+    if np.max(epsilon) > of_float64:
+        # A shorter type holds whole numbers exactly, up to 2 / epsilon.
+        is_exact = (epsilon * largest <= 2) & ~(columns % 1).any(axis=0)
+        epsilon = np.where(is_exact, of_float64, epsilon)
     return epsilon * largest
 
 
 def is_constant(columns: Array, epsilon: Array | float) -> np.ndarray:
     """For each column, whether only rounding tells its entries apart, as 0.1 + 0.2 from 0.3."""
-    return np.ptp(columns, axis=0) <= 8 * rounding_error(columns, epsilon)
+    return np.ptp(columns, axis=0) <= _ROUNDINGS * rounding_error(columns, epsilon)
 
 
 def centre(column: Array) -> float:
     """Subtract the mean in place, and return it; twice, since a large mean is itself rounded."""
-    column -= (mean := column.mean())
-    column -= (rest := column.mean())
+    mean = column.mean()
+    column -= mean
+    rest = column.mean()
+    column -= rest
     return float(mean + rest)
 
 
 def rescale(design: Array, *, shift: bool, scale: bool) -> tuple[Array, Array]:
     """Centre and scale the columns in place. Each was ``offset + deviation * column``."""
-    offsets, deviations = np.zeros(design.shape[1]), np.ones(design.shape[1])
-    for j in range(design.shape[1]) if shift or scale else ():
+    d = design.shape[1]
+    offsets = np.zeros(d)
+    deviations = np.ones(d)
+    if not shift and not scale:
+        return offsets, deviations
+    for j in range(d):
         centred = design[:, j].copy()
         mean = centre(centred)
         if shift:
-            offsets[j], design[:, j] = mean, centred
+            offsets[j] = mean
+            design[:, j] = centred
         if scale:
             largest = np.abs(centred).max()  # so that squares neither overflow nor vanish
             deviations[j] = largest * (centred / largest).std()

@@ -31,7 +31,7 @@ def coefficients(name: str, value: Any, features: tuple[str, ...]) -> Array:
     """One finite number per feature; zeros for None. Labelled input is matched by name."""
     if value is None:
         return np.zeros(len(features))
-    vector = np.atleast_1d(np.squeeze(_by_name(name, value, features, rows=False)))
+    vector = np.atleast_1d(np.squeeze(_by_name(name, from_polars(value), features, rows=False)))
     if vector.shape != (len(features),):
         raise ValueError(
             f"{name} has shape {vector.shape}; it needs one number for each of the "
@@ -47,11 +47,13 @@ def rows_of(name: str, value: Any, features: tuple[str, ...]) -> Array:
     >>> rows_of("X_new", pd.DataFrame({"b": [1, 2], "a": [3, 4]}), ("a", "b")).tolist()
     [[3.0, 1.0], [4.0, 2.0]]
     """
-    value, d = from_polars(value), len(features)
+    value = from_polars(value)
+    d = len(features)
     if isinstance(value, pd.DataFrame) and set(features) <= set(map(str, value.columns)):
         value = value.rename(columns=str)[list(features)]
     elif isinstance(value, pd.Series) and isinstance(value.name, str) and d == 1:
-        value = value if [*value.index] == [*features] else value.to_frame()
+        is_one_row = list(value.index) == list(features)
+        value = value if is_one_row else value.to_frame()
     array = _by_name(name, value, features, rows=True)
     if array.ndim < 2:  # one row, or the only feature's column
         array = array.reshape((-1, 1) if d == 1 else (1, -1))
@@ -66,24 +68,22 @@ def rows_of(name: str, value: Any, features: tuple[str, ...]) -> Array:
 
 def _by_name(name: str, value: Any, features: tuple[str, ...], rows: bool) -> Array:
     """The numbers; if they are labelled, with the features in order along the last axis."""
-    array = numbers(name, value := from_polars(value))
-    if isinstance(value, Labelled):
-        axes = [*value.axes]
-    elif hasattr(value, "dims"):  # a DataArray
-        axes = [value.indexes.get(dim) for dim in value.dims]
-    else:
-        return array
+    array = numbers(name, value)
+    axes = _labels_of_axes(value)
     for axis, labels in reversed(list(enumerate(axes))):
-        if labels is not None and sorted(names := list(map(str, labels))) == sorted(features):
+        if labels is None:
+            continue
+        names = [str(label) for label in labels]
+        if sorted(names) == sorted(features):
             return np.moveaxis(array, axis, -1)[..., pd.Index(names).get_indexer(features)]
     # No axis holds the features' names, so the one that stands for them must hold no others.
-    fitting = [labels for labels, size in zip(axes, array.shape, strict=True) if size > 1]
-    labels = (axes if rows else fitting or axes)[-1] if axes else None
+    labels = axes[_axis_of_features(array.shape, rows)] if axes else None
     if labels is None or isinstance(labels, pd.RangeIndex):
         return array
-    names = list(map(str, labels))
+    names = [str(label) for label in labels]
+    labels_are_of_rows = array.ndim == len(features) == 1
     nothing_to_match = features == unnamed(len(features)) and not set(names) & set(features)
-    if rows and (array.ndim == len(features) == 1 or nothing_to_match):
+    if rows and (labels_are_of_rows or nothing_to_match):
         return array
     raise ValueError(
         f"{name} is labelled {names!r:.300}, but the features are {list(features)!r:.300}. "
@@ -91,11 +91,25 @@ def _by_name(name: str, value: Any, features: tuple[str, ...], rows: bool) -> Ar
     )
 
 
+def _labels_of_axes(value: Any) -> list[pd.Index | None]:
+    """None for an axis of a DataArray that has no labels, and no axes at all for plain numbers."""
+    if isinstance(value, Labelled):
+        return list(value.axes)
+    return [value.indexes.get(dim) for dim in getattr(value, "dims", ())]
+
+
+def _axis_of_features(shape: tuple[int, ...], rows: bool) -> int:
+    """The last one. A vector may also come as a column, so there it is the last long one."""
+    long_axes = [axis for axis, size in enumerate(shape) if size > 1]
+    return -1 if rows or not long_axes else long_axes[-1]
+
+
 def response_of(name: str, y: ArrayLike, X: object, n: int) -> Array:
     """One finite number for each of the n rows of X."""
     y = in_row_order(name, y, X)
     response = np.atleast_1d(numbers(name, y))
-    if response.ndim == 2 and len(response) == n and (k := response.shape[1]) > 1:
+    if response.ndim == 2 and len(response) == n and response.shape[1] > 1:
+        k = response.shape[1]
         raise ValueError(
             f"{name} has {k} columns, and droplab covers one response. Each output has its own "
             f"weights, so fit each column on its own. PyTorch's mse_loss averages over the {k} "
@@ -103,7 +117,8 @@ def response_of(name: str, y: ArrayLike, X: object, n: int) -> Array:
             "one p and one learning rate for a head with several outputs."
         )
     _require_one_for_each_row(name, response, n)
-    require_finite(name, response.reshape(n, 1), (str(getattr(y, "name", None) or name),), y)
+    column = str(getattr(y, "name", None) or name)
+    require_finite(name, response.reshape(n, 1), (column,), y)
     return response.reshape(n)
 
 
@@ -142,7 +157,8 @@ def _as_pandas(value: Any) -> Any:
 
 def in_row_order(name: str, value: ArrayLike, X: object) -> ArrayLike:
     value = _as_pandas(value)
-    if not (isinstance(X := _as_pandas(X), Labelled) and isinstance(value, Labelled)):
+    X = _as_pandas(X)
+    if not (isinstance(X, Labelled) and isinstance(value, Labelled)):
         return value
     if len(value) != len(X) or X.index.equals(value.index):
         return value

@@ -6,6 +6,7 @@ import psutil
 
 # Where Linux states a container's limit: cgroup v2, then v1.
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+ALWAYS_FITS = 1e7  #: bytes; explorers ask on every move, and looking up the limit takes time
 
 
 def memory_limit() -> int:
@@ -15,7 +16,7 @@ def memory_limit() -> int:
 
 
 def require_memory(size: float, what: str, remedy: str) -> None:
-    if size < 1e7:  # explorers call this on every move
+    if size < ALWAYS_FITS:
         return
     limit = memory_limit()
     if size > limit:

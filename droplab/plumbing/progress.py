@@ -25,7 +25,8 @@ class Progress:
     """A tqdm bar, made late: tqdm's own `delay` would build a notebook widget on every call."""
 
     def __init__(self, label: str, total: int | None = None) -> None:
-        self._label, self._total = label, total
+        self._label = label
+        self._total = total
         self._done = 0
         self._started = time.monotonic()
         self._bar: Any = None

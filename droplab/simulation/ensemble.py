@@ -42,7 +42,9 @@ class Ensemble:
     @property
     def rows_visited(self) -> int:
         """By one step; 0 if XᵀX and XᵀY are all that it needs."""
-        return self.batch or (self.regression.n if self.per_row else 0)
+        if self.batch:
+            return self.batch
+        return self.regression.n if self.per_row else 0
 
     @property
     def decay(self) -> Array:
@@ -66,7 +68,9 @@ class Ensemble:
     def multiply_adds(self) -> int:
         """In one step of one chain."""
         n, d = self.regression.X.shape
-        return 2 * self.rows_visited * d or (2 * n * d if d > n else d * d)
+        if self.rows_visited:
+            return 2 * self.rows_visited * d
+        return 2 * n * d if d > n else d * d  # through X and Xᵀ, or through XᵀX
 
     def starts(self, seeds: int) -> Array:
         """The start of every chain of this many seeds, as (p, alpha, feature, seed)."""

@@ -20,7 +20,8 @@ class Gradients:
     def __init__(
         self, ensemble: Ensemble, seeds: Integers, sample: Sample, rows_at_once: int
     ) -> None:
-        self._ensemble, self._sample = ensemble, sample
+        self._ensemble = ensemble
+        self._sample = sample
         self._masks = Masks(ensemble, seeds)
         self._batches = Batches(ensemble, seeds) if ensemble.batch else None
         self._drops_weights = ensemble.training.regularises
@@ -29,19 +30,25 @@ class Gradients:
 
     def descents(self, beta: Array, count: int) -> Iterator[Array]:
         """A new array for each of the next `count` steps, at whatever `beta` then holds."""
-        if not self._pieces:
+        if self._pieces:
+            yield from self._over_rows(beta, count)
+        else:
             for mask in self._masks.read(count, self._ensemble.mask_shape)[:, :, None]:
                 yield self._through_gram(mask.astype(float, copy=False), beta)
-            return
-        masks, (first, *others) = self._masks_of_pieces(count), self._pieces
-        for batch in self._batches.read(count) if self._batches else repeat(None, count):
-            if batch is not None and batch[-1, 0] < 0:
-                batch = batch[: self._ensemble.regression.n % len(batch)]
+
+    def _over_rows(self, beta: Array, count: int) -> Iterator[Array]:
+        n = self._ensemble.regression.n
+        masks = self._masks_of_pieces(count)
+        batches = self._batches.read(count) if self._batches else repeat(None, count)
+        first, *others = self._pieces
+        for batch in batches:
+            if batch is not None and batch[-1, 0] < 0:  # an epoch's short last batch
+                batch = batch[: n % len(batch)]
             descent = self._row_by_row(batch, first, next(masks), beta)
             for piece in others:
                 descent += self._row_by_row(batch, piece, next(masks), beta)
             if batch is not None:
-                descent *= self._ensemble.regression.n / len(batch)
+                descent *= n / len(batch)
             yield descent
 
     def _through_gram(self, mask: Array, beta: Array) -> Array:
@@ -60,7 +67,8 @@ class Gradients:
 
     def _masks_of_pieces(self, count: int) -> Iterator[Array]:
         """The mask of each piece of each step. Those of many rows are drawn only when needed."""
-        d, pieces = len(self._ensemble.start), self._pieces
+        d = len(self._ensemble.start)
+        pieces = self._pieces
         if not self._ensemble.per_row:
             return (mask for mask in self._masks.read(count, (1, d)) for _ in pieces)
         shapes = [(piece.stop - piece.start, d) for piece in pieces]

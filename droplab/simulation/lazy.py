@@ -30,8 +30,10 @@ class _Watch:
     """
 
     def __init__(self) -> None:
-        self._schedulers, self._task = _running_schedulers(), None
-        if distributed := sys.modules.get("distributed"):
+        self._schedulers = _running_schedulers()
+        self._task = None
+        distributed = sys.modules.get("distributed")
+        if distributed:
             with suppress(ValueError):  # not on a cluster
                 worker = distributed.get_worker()
                 self._task = worker.state.tasks.get(worker.get_current_task())
@@ -59,6 +61,7 @@ def lazy_run(
     Axes are p, a(lpha), o(ptimiser), k (step), s(eed), i (row) and j (feature).
     """
     first = ensembles[0]
+    # Each input is an array with its axes, which is how `blockwise` takes them.
     p = da.from_array(first.p, chunks["p"]), "p"
     alphas = np.stack([ensemble.alpha for ensemble in ensembles], axis=-1)
     alpha = da.from_array(alphas, (chunks["p"], chunks["alpha"], 1)), "pao"

@@ -14,6 +14,13 @@ from droplab.simulation.updates import Iterates
 
 IN_CACHE = 2**15  #: numbers in an array, of which a step uses a handful
 WORDS_AT_ONCE = 2**20
+#: Beyond these, the cost of starting a burst or a step no longer shows.
+STEPS_AT_ONCE = 1024
+SEEDS_AT_ONCE = 4096
+#: With more features, a step through XᵀX is mostly BLAS, which minds the cache itself and likes
+#: matrices of many columns.
+MANY_FEATURES = 64
+COLUMNS_FOR_BLAS = 512
 
 
 class NumpyChains(Chains):
@@ -25,27 +32,25 @@ class NumpyChains(Chains):
 
     @staticmethod
     def width(ensemble: Ensemble) -> int:
-        if len(ensemble.start) > 64 and not ensemble.rows_visited:
-            return (
-                512 // ensemble.alpha.size
-            )  # BLAS minds the cache itself, and likes wide matrices
-        return min(IN_CACHE // (ensemble.alpha.size * ensemble.entries), 4096)
+        cells = ensemble.alpha.size
+        if len(ensemble.start) > MANY_FEATURES and not ensemble.rows_visited:
+            return COLUMNS_FOR_BLAS // cells
+        return min(IN_CACHE // (cells * ensemble.entries), SEEDS_AT_ONCE)
 
     def __init__(self, ensemble: Ensemble, seeds: Integers, sample: Sample) -> None:
         self._iterates = Iterates(ensemble, len(seeds))
         rows_at_once = max(8, 2 * IN_CACHE // self._iterates.beta.size)
         self._gradients = Gradients(ensemble, seeds, sample, rows_at_once)
         words = len(ensemble.p) * ensemble.entries * len(seeds)
-        self.burst = max(1, min(WORDS_AT_ONCE // words, 1024))
+        self.burst = max(1, min(WORDS_AT_ONCE // words, STEPS_AT_ONCE))
 
     def advance(self, keep: NDArray[np.bool_], multipliers: Array) -> Array:
         iterates = self._iterates
         kept = np.empty((np.count_nonzero(keep), *iterates.beta.shape))
         slots = iter(kept)
         descents = self._gradients.descents(iterates.beta, len(keep))
-        for descent, factor, wanted in zip(
-            descents, multipliers.tolist(), keep.tolist(), strict=True
-        ):
+        steps = zip(descents, multipliers.tolist(), keep.tolist(), strict=True)
+        for descent, factor, wanted in steps:
             iterates.update(descent, factor)
             if wanted:
                 next(slots)[...] = iterates.reported

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import partial
 from itertools import chain, islice
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from droplab.plumbing.arguments import Array, Integers
+from droplab.plumbing.arguments import Array, Flags, Integers
 from droplab.plumbing.streams import BLOCK
 from droplab.simulation.draws import Batches, Masks
 from droplab.simulation.ensemble import Chains, Ensemble
@@ -16,6 +18,25 @@ from droplab.simulation.regression import Sample
 
 Tile = slice | Integers  #: positions in `ensemble.seeds`
 Report = Callable[[int], None]  #: hears of the steps in each burst, summed over seeds; it may raise
+_DRAWN_AGAIN_AT_ONCE = 2**14  #: entries of masks or batches, for each seed
+_OWN_ROWS_IN_A_TILE = 2**22  #: where each seed holds a response or an order of the rows
+_FEW_FEATURES = 8  #: NumPy copies along the last axis, which is slow if that is shorter
+_BUFFER = 256  #: numbers in NumPy's own buffers; longer ones copy whatever is broadcast
+
+
+class _Arrays(NamedTuple):
+    """One ensemble's part of the result."""
+
+    beta: Array  #: (p, alpha, step, seed, feature)
+    target: Array  #: (p, seed, feature)
+    sq_error: Array  #: (p, alpha, step, seed)
+
+
+class _Burst(NamedTuple):
+    """A short run of steps."""
+
+    slots: slice  #: which of the kept steps fall in it
+    keep: Flags  #: for each of its steps
 
 
 def run(
@@ -23,24 +44,31 @@ def run(
 ) -> dict[str, Array]:
     """`beta`, `target` and `sq_error` in the order of the dataset, with ensembles before steps."""
     first = ensembles[0]
-    P, A, T, N, S = *first.alpha.shape, len(ensembles), len(first.steps), len(first.seeds)
-    beta, sq_error = np.empty((P, A, T, N, S, len(first.start))), np.empty((P, A, T, N, S))
-    target = np.empty((P, T, S, len(first.start)))
-    for cell, ensemble in enumerate(ensembles):
-        out = {
-            "beta": beta[:, :, cell],
-            "target": target[:, cell],
-            "sq_error": sq_error[:, :, cell],
-        }
-        p = ensemble.p if ensemble.training.regularises else np.ones(P)
-        minimiser = ensemble.regression.minimiser(p, ensemble.training.penalty(first.regression.n))
-        busy = min(threads, 1 + P * A * S * ensemble.multiply_adds // engine.work_per_thread)
-        tiles = _tiles(ensemble, engine.width(ensemble), busy)
-        jobs = map(partial(_run_tile, ensemble, engine, minimiser, out), tiles)
-        busy = min(busy, len(tiles))
-        for done in _side_by_side(jobs, busy) if busy > 1 else chain.from_iterable(jobs):
-            report(done)
+    d = len(first.start)
+    shape = (*first.alpha.shape, len(ensembles), len(first.steps), len(first.seeds))
+    beta = np.empty((*shape, d))
+    sq_error = np.empty(shape)
+    target = np.empty((len(first.p), len(ensembles), len(first.seeds), d))
+    for i, ensemble in enumerate(ensembles):
+        out = _Arrays(beta[:, :, i], target[:, i], sq_error[:, :, i])
+        for steps_taken in _run_ensemble(ensemble, engine, threads, out):
+            report(steps_taken)
     return {"beta": beta, "target": target, "sq_error": sq_error}
+
+
+def _run_ensemble(
+    ensemble: Ensemble, engine: type[Chains], threads: int, out: _Arrays
+) -> Iterator[int]:
+    """Fill `out`, on as many threads as there is work for, and tell of the steps of each burst."""
+    regression = ensemble.regression
+    p = ensemble.p if ensemble.training.regularises else np.ones_like(ensemble.p)
+    minimiser = regression.minimiser(p, ensemble.training.penalty(regression.n))
+    work = ensemble.alpha.size * len(ensemble.seeds) * ensemble.multiply_adds
+    threads = min(threads, 1 + work // engine.work_per_thread)
+    tiles = _tiles(ensemble, engine.width(ensemble), threads)
+    jobs = (_run_tile(ensemble, engine, minimiser, out, tile) for tile in tiles)
+    threads = min(threads, len(tiles))
+    return _side_by_side(jobs, threads) if threads > 1 else chain.from_iterable(jobs)
 
 
 def kept_masks(ensemble: Ensemble, report: Report) -> np.ndarray:
@@ -69,7 +97,7 @@ def _draw_again(
     report: Report,
 ) -> None:
     """Fill `out`, which is (step, ..., seed), so that no engine has to keep what it draws."""
-    burst = max(1, 2**14 // out[0, ..., 0].size)
+    burst = max(1, _DRAWN_AGAIN_AT_ONCE // out[0, ..., 0].size)
     for tile in _tiles(ensemble, BLOCK, 1):
         seeds = ensemble.seeds[tile]
         read = reader(seeds)
@@ -82,46 +110,50 @@ def _run_tile(
     ensemble: Ensemble,
     engine: type[Chains],
     minimiser: Callable[[Sample], Array],
-    out: dict[str, Array],
+    out: _Arrays,
     tile: Tile,
 ) -> Iterator[int]:
     """Fill one tile of `out`, pausing after each burst to tell how many steps were taken."""
     seeds = ensemble.seeds[tile]
     sample = ensemble.regression.sample(seeds)
     target = minimiser(sample)
-    out["target"][:, tile] = target.swapaxes(1, 2)
-
-    @np.errstate(all="ignore")
-    def store(slots: slice, kept: Array) -> None:
-        if ensemble.average:
-            kept /= np.maximum(ensemble.steps[slots], 1).reshape(-1, 1, 1, 1, 1)
-        error = kept - target[:, None]
-        squares = np.einsum("kpajs,kpajs->kpas", error, error)
-        if not np.isfinite(squares).all():  # a mean would skip NaN, and report the survivors
-            overflowed = ~np.isfinite(squares)
-            squares[overflowed] = kept.swapaxes(3, 4)[overflowed] = np.inf
-        out["sq_error"][:, :, slots, tile] = squares.transpose(1, 2, 0, 3)
-        # NumPy copies along the last axis, which is slow if that holds only a few features.
-        for features in range(d) if (d := len(ensemble.start)) < 8 else [slice(None)]:
-            beta = kept.transpose(1, 2, 0, 4, 3)[..., features]
-            out["beta"][..., features][:, :, slots, tile] = beta
-
+    out.target[:, tile] = target.swapaxes(1, 2)
     if ensemble.steps[0] == 0:
-        store(slice(1), ensemble.starts(len(seeds))[None])
+        _store(ensemble.starts(len(seeds))[None], target, out, slice(1), tile)
     chains = engine(ensemble, seeds, sample)
-    most_kept = max(
-        1, chains.kept_at_once // (ensemble.alpha.size * len(ensemble.start) * len(seeds))
-    )
+    numbers_in_a_step = ensemble.alpha.size * len(ensemble.start) * len(seeds)
+    most_kept = max(1, chains.kept_at_once // numbers_in_a_step)
     taken = 0
     for slots, keep in _bursts(ensemble.steps, chains.burst, most_kept):
         multipliers = ensemble.training.optimizer.multipliers(taken, taken + len(keep))
         taken += len(keep)
         with np.errstate(all="ignore"):
-            np.setbufsize(256)  # until the block ends; longer buffers copy whatever is broadcast
+            np.setbufsize(_BUFFER)  # until the block ends
             kept = chains.advance(keep, multipliers)
+            if ensemble.average:
+                kept /= ensemble.steps[slots].reshape(-1, 1, 1, 1, 1)
         if len(kept):
-            store(slots, kept)
+            _store(kept, target, out, slots, tile)
         yield len(keep) * len(seeds)
+
+
+@np.errstate(all="ignore")
+def _store(kept: Array, target: Array, out: _Arrays, slots: slice, tile: Tile) -> None:
+    """`kept` is (step, p, alpha, feature, seed), and `target` is (p, feature, seed)."""
+    error = kept - target[:, None]
+    squares = np.einsum("kpajs,kpajs->kpas", error, error)
+    overflowed = ~np.isfinite(squares)
+    if overflowed.any():  # a mean would skip NaN, and report the survivors
+        squares[overflowed] = np.inf
+        kept.swapaxes(3, 4)[overflowed] = np.inf
+    out.sq_error[:, :, slots, tile] = squares.transpose(1, 2, 0, 3)
+    beta = kept.transpose(1, 2, 0, 4, 3)
+    d = beta.shape[-1]
+    if d < _FEW_FEATURES:
+        for j in range(d):
+            out.beta[..., j][:, :, slots, tile] = beta[..., j]
+    else:
+        out.beta[:, :, slots, tile] = beta
 
 
 def _side_by_side(jobs: Iterator[Iterator[int]], threads: int) -> Iterator[int]:
@@ -131,31 +163,42 @@ def _side_by_side(jobs: Iterator[Iterator[int]], threads: int) -> Iterator[int]:
         running = {pool.submit(next, job, 0): job for job in islice(jobs, threads)}
         while running:
             for task in wait(running, return_when=FIRST_COMPLETED).done:
-                job, done = running.pop(task), task.result()
-                if following := (job if done else next(jobs, None)):
+                job = running.pop(task)
+                steps_taken = task.result()  # 0 once the job has ended
+                following = job if steps_taken else next(jobs, None)
+                if following is not None:
                     running[pool.submit(next, following, 0)] = following
-                yield done
+                yield steps_taken
 
 
 def _tiles(ensemble: Ensemble, width: int, threads: int) -> list[Tile]:
     """Group the seeds by whole blocks, so that no words are drawn twice."""
-    order = np.argsort(ensemble.seeds, kind="stable")
-    firsts = np.flatnonzero(np.diff(ensemble.seeds[order] // BLOCK, prepend=-1))
     shuffles = ensemble.batch and ensemble.training.optimizer.sampling == "epochs"
-    if ensemble.regression.sigma or shuffles:  # each seed holds a response or an order of its own
-        width = min(width, 2**22 // len(ensemble.regression.X))
-    blocks = max(1, min(width // BLOCK, -(-len(firsts) // threads)))
-    tiles = np.split(order, firsts[blocks::blocks])
-    return [slice(t[0], t[-1] + 1) if (np.diff(t) == 1).all() else t for t in tiles]
+    if ensemble.regression.sigma or shuffles:
+        width = min(width, _OWN_ROWS_IN_A_TILE // len(ensemble.regression.X))
+    order = np.argsort(ensemble.seeds, kind="stable")
+    block_starts = np.flatnonzero(np.diff(ensemble.seeds[order] // BLOCK, prepend=-1))
+    blocks_in_a_tile = max(1, min(width // BLOCK, ceil(len(block_starts) / threads)))
+    tiles = np.split(order, block_starts[blocks_in_a_tile::blocks_in_a_tile])
+    return [_as_slice_if_unbroken(tile) for tile in tiles]
 
 
-def _bursts(steps: Integers, length: int, most_kept: int) -> Iterator[tuple[slice, np.ndarray]]:
-    """For each short run of steps: which of `steps` fall in it, and a flag for each step."""
-    done, first = 0, int(steps[0] == 0)
-    while first < len(steps):
-        upcoming = steps[first : first + most_kept] - (done + 1)
-        keep = np.zeros(min(length, upcoming[-1] + 1), bool)
-        count = int(upcoming.searchsorted(len(keep)))
-        keep[upcoming[:count]] = True
-        yield slice(first, first + count), keep
-        done, first = done + len(keep), first + count
+def _as_slice_if_unbroken(positions: Integers) -> Tile:
+    """NumPy copies through a slice much faster."""
+    if (np.diff(positions) == 1).all():
+        return slice(positions[0], positions[-1] + 1)
+    return positions
+
+
+def _bursts(steps: Integers, length: int, most_kept: int) -> Iterator[_Burst]:
+    """Up to the last of `steps`. Each has at most `length` steps, and keeps at most `most_kept`."""
+    taken = 0
+    slot = 1 if steps[0] == 0 else 0  # the start takes no step
+    while slot < len(steps):
+        places = steps[slot : slot + most_kept] - (taken + 1)  # counted from this burst's first
+        keep = np.zeros(min(length, places[-1] + 1), bool)
+        count = int(places.searchsorted(len(keep)))
+        keep[places[:count]] = True
+        yield _Burst(slice(slot, slot + count), keep)
+        taken += len(keep)
+        slot += count

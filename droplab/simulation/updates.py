@@ -14,7 +14,7 @@ class Iterates:
         #: What a run records: the iterates, or their running sums.
         self.reported = np.zeros_like(self.beta) if ensemble.average else self.beta
         alpha = ensemble.alpha
-        self._alpha = alpha[:, :, None, None] if alpha.size > 1 else alpha[0, 0]
+        self._alpha = alpha[:, :, None, None] if alpha.size > 1 else alpha[0, 0]  # which is quicker
         self._decay = ensemble.decay[:, None, None, None] if ensemble.decay.any() else None
         self._momentum = ensemble.training.optimizer.momentum
         self.velocity = np.zeros_like(self.beta) if self._momentum else None

@@ -2,6 +2,10 @@
 
 Numba's own vectoriser keeps running sums in memory. LLVM cuts these vectors to whatever width the
 processor has, so nothing here is tied to one.
+
+An `intrinsic` runs while Numba compiles, on the *types* of its arguments. It returns its signature,
+written as `result(arguments)`, and a function `emit` that writes its LLVM instructions. A kernel
+calls it on values, and leaves out the first argument, `typing`.
 """
 
 import operator
@@ -22,12 +26,14 @@ Values = Sequence[Value]
 Typed = tuple[Signature, Callable]  #: what an intrinsic returns: its types, and what emits its code
 SEEDS = 32  #: lanes in a vector of floats or of 32-bit words
 GENERATORS = 4  #: lanes in a vector of 64-bit words
+ALIGNMENT = 4  #: in bytes: all that a vector's address is sure to have
 intrinsic: Any = extending.intrinsic  # its annotations count a first argument that callers omit
 
 
 class Vector(types.Type):
     def __init__(self, dtype: types.Type) -> None:
-        self.dtype, self.count = dtype, GENERATORS if dtype == types.uint64 else SEEDS
+        self.dtype = dtype
+        self.count = GENERATORS if dtype == types.uint64 else SEEDS
         super().__init__(f"Vector({dtype})")
 
 
@@ -51,12 +57,14 @@ def _address(context: Target, builder: Builder, signature: Signature, arguments:
 def _as_vector(
     context: Target, builder: Builder, value: Value, kind: types.Type, vector: Vector
 ) -> Value:
+    """A vector as it is, or a number in every lane."""
     if isinstance(kind, Vector):
         return value
     zeros = ir.Constant(context.get_value_type(vector), None)
     entry = context.cast(builder, value, kind, vector.dtype)
     first = builder.insert_element(zeros, entry, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, zeros, ir.VectorType(cgutils.int32_t, vector.count)(None))
+    always_lane_0 = ir.VectorType(cgutils.int32_t, vector.count)(None)
+    return builder.shuffle_vector(first, zeros, always_lane_0)
 
 
 @intrinsic
@@ -65,7 +73,8 @@ def load(typing: object, array: types.Array, index: types.BaseTuple) -> Typed:
 
     def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         address = _address(context, builder, signature, arguments)
-        return builder.load(address, align=4, typ=context.get_value_type(signature.return_type))
+        vector = context.get_value_type(signature.return_type)
+        return builder.load(address, align=ALIGNMENT, typ=vector)
 
     return Vector(array.dtype)(array, index), emit
 
@@ -75,7 +84,8 @@ def store(typing: object, array: types.Array, index: types.BaseTuple, value: Vec
     """Write a vector from `array[index]` on."""
 
     def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        address = _address(context, builder, signature, arguments)
+        builder.store(arguments[2], address, align=ALIGNMENT)
 
     return types.none(array, index, value), emit
 
@@ -85,12 +95,12 @@ def prefetch(typing: object, array: types.Array, index: types.BaseTuple) -> Type
     """Start to bring `array[index]` into the cache, without waiting for it."""
 
     def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> None:
-        address = builder.bitcast(
-            _address(context, builder, signature, arguments), cgutils.voidptr_t
-        )
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        address = _address(context, builder, signature, arguments)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        hints = [cgutils.int32_t(hint) for hint in (0, 2, 1)]  # to read; soon; data and not code
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *hints)])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, *map(cgutils.int32_t, (0, 2, 1))])  # to read, soon, data
+        builder.call(function, [address, *hints])
 
     return types.none(array, index), emit
 
@@ -108,15 +118,20 @@ def full(typing: object, number: types.Type) -> Typed:
 @intrinsic
 def lane(typing: object, vector: Vector, position: types.Type) -> Typed:
     """One entry of a vector."""
-    return vector.dtype(vector, position), lambda _, builder, __, a: builder.extract_element(*a)
+
+    def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
+        return builder.extract_element(*arguments)
+
+    return vector.dtype(vector, position), emit
 
 
 @intrinsic
 def interleave(typing: object, first: Vector, second: Vector) -> Typed:
-    """Two vectors that hold the lanes of these two in turn."""
+    """From (a0, a1, a2, a3) and (b0, b1, b2, b3) to (a0, b0, a1, b1) and (a2, b2, a3, b3)."""
 
     def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         count = first.count
+        # A shuffle numbers the second vector's lanes from `count` on.
         turns = [lane + other for lane in range(count) for other in (0, count)]
         picks = map(ir.VectorType(cgutils.int32_t, count), (turns[:count], turns[count:]))
         halves = [builder.shuffle_vector(*arguments, pick) for pick in picks]
@@ -132,13 +147,17 @@ def masked(typing: object, value: Vector, words: Vector, largest: types.Type) ->
     def emit(context: Target, builder: Builder, signature: Signature, arguments: Values) -> Value:
         limit = _as_vector(context, builder, arguments[2], largest, words)
         kept = builder.icmp_unsigned("<=", arguments[1], limit)
-        return builder.select(kept, arguments[0], arguments[0].type(None))
+        zeros = arguments[0].type(None)
+        return builder.select(kept, arguments[0], zeros)
 
     return value(value, words, largest), emit
 
 
 def _define(operation: Callable, on_floats: str, on_words: str) -> None:
-    """Let `operation` take a vector on its left, and a vector or a number on its right."""
+    """Let `operation` take a vector on its left, and a vector or a number on its right.
+
+    The two names are those of LLVM's instructions; floats have none for the operations on bits.
+    """
 
     @type_callable(operation)
     def result_type(context: Any) -> Callable:
