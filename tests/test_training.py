@@ -10,6 +10,7 @@ import droplab as dl
 from droplab import training
 from droplab.simulation import engines
 from droplab.simulation.updates import Iterates
+from droplab.theory import long_run, trajectory
 from droplab.theory.optimiser import Optimiser
 
 PROBLEM = dl.examples.correlated(12, 3, 0.6, observed=True)
@@ -85,6 +86,16 @@ def test_the_compiled_engine_steps_aside(engine, monkeypatch, recwarn):
 def test_what_rests_on_a_closed_form_refuses_it(call):
     with pytest.raises(ValueError, match="gear=0.5 is a setting that .* does not cover"):
         call(geared(0.5))
+
+
+def test_teaching_it_to_the_long_run_opens_no_other_path(monkeypatch):
+    known = long_run.KNOWN_IN_THE_LONG_RUN | {"gear"}
+    monkeypatch.setattr(long_run, "KNOWN_IN_THE_LONG_RUN", known)
+    monkeypatch.setattr(trajectory, "KNOWN_IN_THE_LONG_RUN", known)
+    far = dl.moments(PROBLEM, 0.7, ALPHA, [10**9], optimizer=geared(0.5))
+    np.testing.assert_allclose(far.mse, dl.limit(PROBLEM, 0.7, ALPHA / 2).mse, rtol=1e-7)
+    with pytest.raises(ValueError, match="that tails does not cover"):
+        dl.tails(PROBLEM, 0.7, ALPHA, optimizer=geared(0.5))
 
 
 def test_at_its_default_it_is_no_obstacle_and_leaves_no_trace():

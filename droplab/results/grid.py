@@ -38,7 +38,7 @@ _LONG_NAMES = {
     "feature2": "feature",
 }
 #: Weight decay moves the minimiser, and the rest of these are known to leave it alone.
-_KNOWN_TO_THE_MINIMISER = {"batch", "momentum", "schedule", "sampling", "drop_last", "weight_decay"}
+KNOWN_TO_THE_MINIMISER = {"batch", "momentum", "schedule", "sampling", "drop_last", "weight_decay"}
 
 
 class Shape(NamedTuple):
@@ -101,7 +101,7 @@ class Grid:
         """For results that depend on the minimiser alone, which only weight decay moves."""
         if isinstance(optimizer, SGD):
             remedy = "follow the run with moments"
-            optimizer.require_known(_KNOWN_TO_THE_MINIMISER, "the minimiser's formula", remedy)
+            optimizer.require_known(KNOWN_TO_THE_MINIMISER, "the minimiser's formula", remedy)
             optimizer = SGD(weight_decay=optimizer.weight_decay)
         grid = cls(problem, p, optimizer=optimizer)
         del grid._coords["batch"], grid._coords["momentum"]
