@@ -77,6 +77,10 @@ def test_an_upload_reaches_pasted_code_and_returns_to_its_own_cell_alone(page, b
     expect(box).to_contain_text("explain '_id'", **PATIENTLY)
     box.get_by_label("momentum").select_option(label="0.5")
     expect(box).to_contain_text("momentum 0.5", **PATIENTLY)
+    other = page.locator(".droplab-your-data").nth(1)
+    other.get_by_label("momentum").select_option(label="0.99")
+    expect(other).to_contain_text("momentum 0.99", **PATIENTLY)
+    other.evaluate("box => box.classList.add('earlier')")
     box.evaluate("box => box.classList.add('earlier')")
     cell = {"cell_type": "code", "source": box.locator("pre").last.text_content()}
     page.evaluate(
@@ -87,4 +91,5 @@ def test_an_upload_reaches_pasted_code_and_returns_to_its_own_cell_alone(page, b
     expect(page.locator(".earlier")).to_have_count(0)
     expect(box).to_contain_text("kept.csv: 30 rows and 3 features explain '_id'", **PATIENTLY)
     expect(box).to_contain_text("momentum 0.5")
-    expect(page.locator(".droplab-your-data").nth(1)).to_contain_text("diabetes: 442", **PATIENTLY)
+    expect(other).to_contain_text("diabetes: 442", **PATIENTLY)
+    expect(other).to_contain_text("momentum 0.99")  # with no upload, the menus stay too

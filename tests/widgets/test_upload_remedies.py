@@ -10,7 +10,7 @@ import ipywidgets as w
 import numpy as np
 import pandas as pd
 import pytest
-from uploads import NAMES, TABLE, csv, run, undrawn
+from uploads import LINE, NAMES, TABLE, csv, run, undrawn
 
 import droplab as dl
 from droplab import widgets
@@ -158,6 +158,25 @@ def test_the_advice_for_a_data_loader_is_reached_as_told(explorer):
     assert "choose a “step budget”, and set “short last batch” to “kept”" in explorer.sentence
     explorer.controls["steps"].value, explorer.controls["drop_last"].label = 100, "kept"
     assert "once an epoch, with the short last batch" in explorer.sentence
+
+
+def test_where_rate_0_wins_the_advice_for_it_is_reached_as_told(monkeypatch):
+    explorer = undrawn(monkeypatch, LINE, batch=None, p=0.5)
+    assert "pass p=1. In this explorer, type 1 in the box named p." in explorer.sentence
+    follow(explorer, "p")
+    assert explorer.dataset.rate == 0 and "Dropout(0)" in explorer.snippets["PyTorch"]
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("standardize", "standardised"), ("steps", "1000")], ids=str
+)
+def test_a_plan_that_is_too_slow_names_the_menus_that_mend_it(explorer, name, label):
+    explorer.load("tiny.csv", csv(TABLE.assign(_id=TABLE["_id"] * 1e-8)))
+    explorer.controls["standardize"].label = "in their own units"
+    explorer.controls["steps"].label = "none; fresh batches"
+    assert f"“{explorer.controls[name].description}”" in told(explorer)
+    explorer.controls[name].label = label
+    assert not explorer.message and explorer.dataset.steps < 10**6
 
 
 def test_what_was_said_of_one_sheet_does_not_carry_over_to_another(explorer):

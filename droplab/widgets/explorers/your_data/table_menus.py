@@ -37,7 +37,7 @@ _TYPED = {
     "na": "such as -999, NA",
     "encoding": "such as cp1250",
     "levels": "names of columns",
-    "p": "automatic; 1 is no dropout",
+    "p": "automatic, or such as 1",
 }
 _LISTS = ("na", "levels")
 _BATCHES = {str(size): size for size in (1, 8, 16, 32, 64, 128, 256)}
@@ -69,7 +69,7 @@ def menus() -> dict[str, w.ValueWidget]:
         for name, menu in _MENUS.items()
     }
     wide = layout | {"width": "560px"}
-    tall = layout | {"width": "700px", "height": "auto"}
+    tall = layout | {"width": "640px", "height": "auto"}
     named = {
         "sheet": NameMenu(description="sheet", layout=layout),
         "target": NameMenu(description="response", layout=wide),
