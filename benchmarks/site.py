@@ -43,7 +43,7 @@ def megabytes(paths) -> float:
 def report_build() -> None:
     began = time.perf_counter()
     subprocess.run(["make", "book"], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
-    report("make book, seconds", time.perf_counter() - began, "under 300 on two cores")
+    report("make book, seconds", time.perf_counter() - began, "under 480 on two cores")
 
 
 def first_view(browser, chapter: Path) -> float:
@@ -62,7 +62,7 @@ def report_drag(browser) -> None:
     with browser.new_page(**PHONE) as page:
         page.goto((SITE / "notebooks/12-what-the-ellipse-hides.html").as_uri())
         slider = page.locator(".explorer [name=alpha]").first
-        slider.focus()
+        slider.press("ArrowLeft")
         page.wait_for_timeout(5000)  # for the formulas to be set and the pictures to arrive
         devtools = page.context.new_cdp_session(page)
         for slowdown in SLOWDOWNS:
@@ -76,7 +76,7 @@ def report_drag(browser) -> None:
 def main() -> None:
     if "--built" not in sys.argv:
         report_build()
-    report("the site, MB", megabytes(SITE.rglob("*")), "under 100")
+    report("the site, MB", megabytes(SITE.rglob("*")), "under 120")
     print(f"{len(list(SITE.glob('_frames/*/*/*.webp')))} frames")
     with lab.chromium() as browser:
         most = max(first_view(browser, path) for path in SITE.glob("notebooks/*.html"))

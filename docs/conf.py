@@ -14,6 +14,7 @@ release = __version__
 sys.path.insert(0, str(Path(__file__).with_name("site")))
 extensions = [
     "described_pictures",
+    "exercises",
     "live_playground",
     "myst_nb",
     "recorded_explorers",
@@ -39,17 +40,21 @@ autodoc_typehints = "none"
 default_role = "literal"
 
 html_theme = "sphinx_book_theme"
-html_theme_options = {"home_page_in_toc": True, "navbar_persistent": []}
+html_theme_options = {
+    "back_to_top_button": False,  # it floats over the explorers' controls
+    "home_page_in_toc": True,
+    "navbar_persistent": [],
+}
 html_extra_path = ["site/index.html"]
 # One self-contained file, from django-static-mathjax, draws the formulas without a network.
 mathjax_path = "tex-svg-full.js"
 html_static_path = [
     str(files("mathjax") / f"static/mathjax/es5/{mathjax_path}"),
     "site/book.css",
-    "site/drawer.js",
+    "site/excerpts.js",
     "site/explorers.css",
-    "site/explorers.js",
+    "site/links.js",
     "site/scrolling.js",
 ]
 html_css_files = ["book.css", "explorers.css"]
-html_js_files = ["drawer.js", ("explorers.js", {"defer": "defer"}), "scrolling.js"]
+html_js_files = ["excerpts.js", "links.js", "scrolling.js"]

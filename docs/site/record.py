@@ -12,6 +12,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import nbformat
+from plan import Plan
 from recorder import Recorder
 from threadpoolctl import threadpool_limits
 
@@ -50,14 +51,14 @@ def explorers(chapter: Path) -> Iterator[tuple[int, Explorer]]:
 
 
 def record(chapter: Path) -> None:
-    steps = tomllib.loads(STEPS.read_text(encoding="utf-8")).get(chapter.stem, {})
+    tables = tomllib.loads(STEPS.read_text(encoding="utf-8")).get(chapter.stem, {})
     shutil.rmtree(FRAMES / chapter.stem, ignore_errors=True)
     with threadpool_limits(1):  # the other cores have chapters of their own
         for number, explorer in explorers(chapter):
             name = repr(explorer).strip("<>").removesuffix(" explorer")
-            actions = [action for step in steps.pop(name, []) for action in step]
             try:
-                Recorder(explorer, actions, FRAMES / chapter.stem / str(number)).record()
+                plan = Plan(explorer, tables.pop(name, {}))  # a table is for the first of its name
+                Recorder(plan, FRAMES / chapter.stem / str(number)).record()
             except Exception as error:
                 error.add_note(f"This was {name} in {chapter.name}. Its steps are in {STEPS}.")
                 raise

@@ -1,19 +1,32 @@
 """A Sphinx extension that gives each explorer's still the frames that record.py has made."""
 
+import re
 import shutil
 from html import escape
 from pathlib import Path
 
 from docutils import nodes
 from record import FRAMES
-from repository import live_link
+from repository import live_link, live_place
 from sphinx.application import Sphinx
+
+PLAYER = Path(__file__).with_name("player")
+MODULES = ("elements", "recording", "screen", "control", "guide", "explorer")  # in order of need
+
+
+def add_player(app: Sphinx) -> None:
+    """Join the modules into one plain script, since a page opened from a folder may load none."""
+    sources = [(PLAYER / f"{name}.js").read_text(encoding="utf-8") for name in MODULES]
+    joined = re.sub(r"(?m)^import .*\n|^export ", "", "\n".join(sources))
+    script = app.outdir / "_static/explorers.js"
+    script.parent.mkdir(parents=True, exist_ok=True)
+    script.write_text(f"(() => {{\n{joined}}})();\n", encoding="utf-8")
+    app.add_js_file(script.name, loading_method="defer")
 
 
 def attach(app: Sphinx, page: nodes.document) -> None:
     docname = app.env.docname
-    where = "on Binder" if app.config.repository else "on your computer"
-    link = f'<a href="{escape(live_link(app, docname))}">run this chapter {where}</a>'
+    link = f'<a href="{escape(live_link(app, docname))}">run this chapter {live_place(app)}</a>'
     boxes = [box for box in page.findall(nodes.container) if "explorer" in box["classes"]]
     for number, box in enumerate(boxes):
         folder = f"{Path(docname).name}/{number}"
@@ -32,5 +45,6 @@ def attach(app: Sphinx, page: nodes.document) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.connect("builder-inited", add_player)
     app.connect("doctree-read", attach, priority=600)  # after described_pictures makes the boxes
     return {"parallel_read_safe": True}

@@ -1,102 +1,107 @@
-"""Take one explorer through many settings, and keep its picture and its sentence at each."""
+"""Take one explorer through its plan, and keep its picture and its sentence at each setting."""
 
 import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import ipywidgets as w
-import numpy as np
+from plan import Grid, Plan, is_menu
 
 from droplab.widgets import Explorer
 from droplab.widgets.machinery.controls import Setting, Settings, brief, values_of
 
-SPREAD = 10  # stops along a slider, besides those that the opening, a preset or a step needs
-LANDMARKS = (0, 0.5)  # no correlation, and the customary keep probability
 WIDTH = 1280  # pixels: twice the width at which a phone shows the picture
-Action = str | Settings  #: a button's name, or a control with the value to leave it at
+Place = tuple[int, ...]  #: the number of the stop at which each control stands
+
+
+@dataclass
+class Frame:
+    sentence: str
+    limits: list[tuple[float, ...]]  #: of each panel's axes
 
 
 class Recorder:
     """Writes 0.webp, 1.webp, ... and recording.json into a folder. Frame 0 is the opening."""
 
-    def __init__(self, explorer: Explorer, actions: list[Action], folder: Path) -> None:
-        self.explorer, self.actions, self.folder = explorer, actions, folder
-        self.opening = explorer.settings
-        self.frames: dict[tuple[int, ...], str] = {}  # each control's stop, and the sentence
-        named = [*explorer.presets.values(), *(a for a in actions if isinstance(a, dict))]
-        self.stops = {
-            name: choose_stops(name, control, [each[name] for each in named if name in each])
-            for name, control in explorer.controls.items()
-        }
-        self.menus = [name for name in self.stops if is_menu(explorer.controls[name])]
-        self.advancing = advancing_buttons(explorer)
+    def __init__(self, plan: Plan, folder: Path) -> None:
+        self.plan = plan
+        self.explorer = plan.explorer
+        self.folder = folder
+        self.frames: dict[Place, Frame] = {}
 
     def record(self) -> None:
         self.folder.mkdir(parents=True)
         self.keep()
-        presets = {}
-        for name in self.stops:
-            self.sweep(name, self.opening)
-        for name, preset in self.explorer.presets.items():
-            settings = self.press(name, self.opening)
-            presets[name] = {"stops": self.place(settings), "names": list(preset)}
-            if "step" in self.stops:
-                self.sweep("step", settings)
-        settings = self.opening
-        for action in self.actions:
-            if isinstance(action, str):
-                settings = self.press(action, settings)
-            else:
-                (name,) = action
-                self.sweep(name, settings)
-                settings = settings | action
+        for grid in self.plan.grids:
+            self.fill(grid)
         self.explorer.reset()  # later cells of the chapter may read it
-        recording = {
-            "controls": [self.describe(name) for name in self.stops],
-            "presets": presets,
-            "advancing": self.advancing,
-            "frames": [{"stops": at, "sentence": words} for at, words in self.frames.items()],
-        }
-        (self.folder / "recording.json").write_text(json.dumps(recording))
+        (self.folder / "recording.json").write_text(json.dumps(self.describe()))
 
-    def press(self, button: str, start: Settings) -> Settings:
-        """Where a button leads from this setting."""
-        if button == "Reset":
-            return self.opening
-        if button in self.advancing:
-            self.sweep(self.advancing[button], start)
-            return start
-        self.explorer.set(**{name: start[name] for name in self.menus})  # a preset keeps them
-        self.explorer.preset(button)
-        self.keep()
-        return self.explorer.settings
+    def fill(self, grid: Grid) -> None:
+        if self.place(grid.start) not in self.frames:
+            self.explorer.set(**grid.start)
+            self.explorer.fit_axes()  # as a preset does
+            self.keep()
+        controls = self.explorer.controls
+        reached = [grid.start]
+        # Menus go first, and so change least often: a new choice may need a whole new figure.
+        for name in sorted(grid.controls, key=lambda name: not is_menu(controls[name])):
+            reached = [settings for start in reached for settings in self.sweep(name, start)]
 
-    def sweep(self, name: str, start: Settings) -> None:
+    def sweep(self, name: str, start: Settings) -> list[Settings]:
         """Move one control to each end in turn, so that the axes follow as they would a drag."""
-        stops = self.stops[name]
-        here = stops.index(start[name])
-        for way in (stops[here + 1 :], stops[:here][::-1]):
-            settings = [start | {name: value} for value in way]
-            missing = [each for each in settings if self.place(each) not in self.frames]
-            if missing and start != self.explorer.settings:
-                self.explorer.set(**start)
-                self.explorer.fit_axes()
-            for each in missing:
-                self.explorer.set(**each)
-                self.keep()
+        line = [start | {name: value} for value in self.plan.stops[name]]
+        here = line.index(start)
+        for way in (line[here + 1 :], line[:here][::-1]):
+            previous = start
+            for settings in way:
+                if self.place(settings) not in self.frames:
+                    self.return_to(previous)
+                    self.explorer.set(**settings)
+                    self.keep()
+                previous = settings
+        return line
+
+    def return_to(self, settings: Settings) -> None:
+        """Go back to a frame and to its axes, which its neighbours then share if they can."""
+        if settings != self.explorer.settings:
+            self.explorer.set(**settings)
+            limits = self.frames[self.place(settings)].limits
+            for panel, its_limits in zip(self.explorer.figure.axes, limits, strict=True):
+                panel.axis(its_limits)
 
     def keep(self) -> None:
-        place = self.place(self.explorer.settings)
-        if place not in self.frames:
-            picture = self.explorer.figure.pixels().convert("RGB")
-            picture.thumbnail((WIDTH, picture.height))
-            picture.save(self.folder / f"{len(self.frames)}.webp", quality=70, method=2)
-            self.frames[place] = self.explorer.sentence
+        figure = self.explorer.figure
+        picture = figure.pixels().convert("RGB")
+        picture.thumbnail((WIDTH, picture.height))
+        picture.save(self.folder / f"{len(self.frames)}.webp", quality=70, method=2)
+        limits = [panel.axis() for panel in figure.axes]
+        self.frames[self.place(self.explorer.settings)] = Frame(self.explorer.sentence, limits)
 
-    def place(self, settings: Settings) -> tuple[int, ...]:
-        return tuple(stops.index(settings[name]) for name, stops in self.stops.items())
+    def place(self, settings: Settings) -> Place:
+        return tuple(stops.index(settings[name]) for name, stops in self.plan.stops.items())
 
-    def describe(self, name: str) -> dict[str, object]:
-        control, stops = self.explorer.controls[name], self.stops[name]
+    def describe(self) -> dict[str, object]:
+        """All that the page needs besides the pictures."""
+        plan = self.plan
+        presets = {
+            name: {"stops": self.place(plan.opening | preset), "names": list(preset)}
+            for name, preset in self.explorer.presets.items()
+        }
+        return {
+            "controls": [self.describe_control(name) for name in plan.stops],
+            "presets": presets,
+            "advancing": plan.advancing,
+            "steps": [asdict(step) | {"start": self.place(step.start)} for step in plan.steps],
+            "shape": shape_of(self.explorer),
+            "frames": [
+                {"stops": place, "sentence": frame.sentence} for place, frame in self.frames.items()
+            ],
+        }
+
+    def describe_control(self, name: str) -> dict[str, object]:
+        control = self.explorer.controls[name]
+        stops = self.plan.stops[name]
         return {
             "name": name,
             "label": control.description,
@@ -106,20 +111,15 @@ class Recorder:
         }
 
 
-def choose_stops(name: str, control: w.ValueWidget, named: list[Setting]) -> list[Setting]:
-    """One set for all of a control's sweeps, so that a drag along one never leaves it."""
-    values = values_of(control)
-    if is_menu(control):
-        return values
-    shares = np.linspace(0, 1, SPREAD) ** (1.5 if name == "step" else 1)  # early steps do most
-    spread = [values[round(share * (len(values) - 1))] for share in shares]
-    beside = values[max(control.index - 1, 0) : control.index + 2]
-    landmarks = [value for value in values if value in LANDMARKS]
-    return sorted({*spread, *beside, *landmarks, *named})
-
-
-def is_menu(control: w.ValueWidget) -> bool:
-    return isinstance(control, w.Dropdown)
+def shape_of(explorer: Explorer) -> dict[str, object]:
+    """The picture's height, and the sides of each panel with its words, as shares of its width."""
+    figure = explorer.figure
+    width = figure.bbox.width
+    boxes = [panel.get_tightbbox() for panel in figure.axes]
+    return {
+        "height": figure.bbox.height / width,
+        "panels": [{"left": box.x0 / width, "right": box.x1 / width} for box in boxes],
+    }
 
 
 def text_of(control: w.ValueWidget, value: Setting) -> str:
@@ -127,17 +127,3 @@ def text_of(control: w.ValueWidget, value: Setting) -> str:
         return brief(value).replace("-", "−")
     entry = list(control.options)[values_of(control).index(value)]
     return str(entry[0] if isinstance(entry, tuple) else entry)
-
-
-def advancing_buttons(explorer: Explorer) -> dict[str, str]:
-    """An explorer's own buttons, such as New mask, each with the control that it moves on."""
-    found = {}
-    for button in explorer.shortcuts.children:
-        if isinstance(button, w.Button) and button.description not in {*explorer.presets, "Reset"}:
-            before = explorer.settings
-            button.click()
-            moved = [name for name in before if explorer.settings[name] != before[name]]
-            if len(moved) == 1:
-                found[button.description] = moved[0]
-            explorer.reset()
-    return found

@@ -43,11 +43,15 @@ def live_link(app: Sphinx, docname: str) -> str:
     return app.builder.get_relative_uri(docname, RUNNING)
 
 
+def live_place(app: Sphinx) -> str:
+    """The words for where `live_link` leads."""
+    return "on Binder" if app.config.repository else "on your computer"
+
+
 def link_chapter(app: Sphinx, page: nodes.document) -> None:
     if app.env.docname.startswith("notebooks/"):
-        where = "on Binder" if app.config.repository else "on your computer"
         address = live_link(app, app.env.docname)
-        link = nodes.reference(text=f"Run this chapter {where}", refuri=address)
+        link = nodes.reference(text=f"Run this chapter {live_place(app)}", refuri=address)
         title = next(page.findall(nodes.title))
         title.parent.insert(1, nodes.paragraph("", "", link, classes=["live-chapter"]))
 

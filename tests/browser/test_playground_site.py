@@ -47,3 +47,14 @@ def test_a_chapter_has_it_live_at_its_own_setting(phone, chapter):
     playground = phone.get_by_role("group", name="Dropout playground")
     playground.get_by_role("slider", name="keep probability").press("End")
     expect(phone).to_have_url(re.compile("#p=1&alpha="), timeout=60_000)
+
+
+def test_a_heading_in_contents_leaves_the_setting_in_the_address(phone):
+    address = f"{SITE}/docs/playground.html#p=0.6&alpha=0.3&correlation=0.8"
+    phone.goto(address)
+    phone.locator(".secondary-toggle").click()
+    phone.get_by_role("dialog").get_by_role("link", name="Sharing a setting").click()
+    expect(phone.get_by_role("heading", name="Sharing a setting")).to_be_in_viewport()
+    assert phone.url == address
+    phone.go_back()
+    expect(phone.locator(".dp-plane canvas")).to_be_in_viewport()

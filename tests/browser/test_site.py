@@ -2,8 +2,10 @@
 
 import re
 from pathlib import Path
+from urllib.parse import urlparse
 
 import lab
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -33,14 +35,33 @@ CLIPPED = """selector => [...document.querySelectorAll(selector)].filter(part =>
 WRONGLY_SIGNED = """() => [...document.querySelectorAll(".math, .wide-picture")].filter(box => {
     const width = part => part.getBoundingClientRect().width;
     const overhang = width(box.querySelector("svg, img")) - width(box);
-    const says = part => getComputedStyle(part, "::after").content.includes("Scroll sideways");
-    return [box, ...box.children].some(says) ? overhang < -1 : overhang > 2;
+    const says = box.nextElementSibling?.matches(".scroll-hint:not([hidden])");
+    return says ? overhang < -1 : overhang > 2;
 })"""
 SILENT_TABLES = """() => [...document.querySelectorAll("article table")].filter(table => {
     for (let box = table; box.tagName !== "ARTICLE"; box = box.parentElement)
         if (getComputedStyle(box).overflowX === "auto" && box.scrollWidth > box.clientWidth + 1)
-            return !getComputedStyle(box, "::before").content.includes("Scroll sideways");
+            return !box.previousElementSibling?.matches(".scroll-hint:not([hidden])");
 })"""
+#: Whether the page gets through ten frames in a row with no change to an element or to its height,
+#: within a hundred. A playground is left out, since it runs for as long as it is in view.
+COMES_TO_REST = """async () => {
+    let quiet = 0;
+    const changes = new MutationObserver(records => {
+        if (records.some(({target}) => !target.closest(".droplab-playground"))) quiet = 0;
+    });
+    const sizes = new ResizeObserver(() => { quiet = 0 });
+    changes.observe(document.body, {subtree: true, attributes: true, childList: true});
+    sizes.observe(document.body);
+    for (let frame = 0; frame < 100 && quiet < 10; frame++, quiet++)
+        await new Promise(requestAnimationFrame);
+    changes.disconnect();
+    sizes.disconnect();
+    return quiet >= 10;
+}"""
+OPEN_FOLDS = "open => document.querySelectorAll('article details').forEach(d => d.open = open)"
+HIDDEN_FROM_FIND = """() => [...document.querySelectorAll("article :is(p, div.math, .highlight)")]
+    .filter(part => getComputedStyle(part).contentVisibility === "auto").length"""
 
 
 @pytest.fixture(scope="module", params=SOURCES, ids=lambda path: path.stem)
@@ -54,7 +75,7 @@ def page(browser, source):
     page.set_default_timeout(120_000)
     page.goto((ROOT / "build/book" / source.relative_to(ROOT)).with_suffix(".html").as_uri())
     page.evaluate("async () => { await window.MathJax?.startup?.promise }")
-    page.evaluate("document.querySelectorAll('article details').forEach(fold => fold.open = true)")
+    page.evaluate(OPEN_FOLDS, True)
     yield page
     page.close()
 
@@ -66,7 +87,7 @@ def test_every_formula_is_typeset_and_can_be_read_whole(page):
 
 def test_a_formula_or_a_still_that_scrolls_says_so_and_no_other_does(page):
     page.wait_for_function(f"({WRONGLY_SIGNED})().length === 0")
-    assert page.locator(".wide-picture:not(.scrolls)").count() == 0
+    assert page.locator(".wide-picture:not(:has(+ .scroll-hint))").count() == 0
 
 
 def test_a_table_that_scrolls_says_so_above_its_first_row(page):
@@ -93,6 +114,50 @@ def test_pictures_are_described_and_stills_have_their_sentences(page, source):
     stills = [o for o in outputs if re.match(r"<(?!playground)\w+ explorer>", o.data["text/plain"])]
     sentences = [still.metadata["image/png"]["caption"] for still in stills]
     assert page.locator(".explorer-sentence").all_text_contents() == sentences
+
+
+def test_an_answer_cell_leads_to_the_running_chapter_and_shows_no_verdict(page, source):
+    cells = nbformat.read(source, as_version=4).cells if source.suffix == ".ipynb" else []
+    answers = [cell for cell in cells if "answer" in cell.metadata.get("tags", [])]
+    links = page.locator(".tag_answer").get_by_role("link", name="run this chapter")
+    assert links.count() == len(answers)
+    assert page.locator(".tag_answer .cell_output").count() == 0
+    assert page.locator(".cell", has_text="# Marking").count() == 0
+    hints = [cell for cell in cells if cell.source.startswith("<details><summary>Hint")]
+    assert page.locator("details:has(> summary:text-is('Hint')):has(> p)").count() == len(hints)
+
+
+def test_left_alone_it_stops_changing_at_every_phones_width(page):
+    for are_folds_open in (False, True):
+        page.evaluate(OPEN_FOLDS, are_folds_open)
+        for width in (360, 375, 412, 390):  # the last is the other tests'
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(COMES_TO_REST), width
+
+
+def test_no_button_floats_over_the_page_and_an_explorer_hides_no_text_from_find(browser):
+    with browser.new_page(viewport={"width": 390, "height": 800}) as page:
+        page.set_default_timeout(120_000)
+        page.goto((ROOT / "build/book/notebooks/01-why-dropout.html").as_uri())
+        page.get_by_role("button", name="New mask").click()
+        assert page.get_by_text("Back to top").count() == 0
+        assert page.evaluate(HIDDEN_FROM_FIND) == 0
+
+
+def test_search_excerpts_hold_neither_latex_nor_the_themes_menus(browser):
+    def serve(route):  # a page that is opened from a folder may not fetch excerpts
+        route.fulfill(path=ROOT / "build/book" / urlparse(route.request.url).path[1:])
+
+    with browser.new_page() as page:
+        page.set_default_timeout(120_000)
+        page.route("**", serve)
+        page.goto("http://localhost/search.html?q=floor")
+        page.get_by_text("Search finished").wait_for()
+        chapters = page.locator("ul.search li:has(a[href^='notebooks/'])")
+        expect(chapters.locator(".context")).to_have_count(chapters.count(), timeout=60_000)
+        excerpts = page.locator("ul.search .context").all_text_contents()
+    assert len(excerpts) > 10
+    assert [text for text in excerpts if re.search(r"\\[a-z(\[]|\.ipynb|Contents", text)] == []
 
 
 def test_the_general_index_fits_the_screen(browser):
