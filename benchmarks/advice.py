@@ -20,8 +20,8 @@ def spectra():
     return dl.Problem(X / X.std(axis=0), y, intercept="centre")
 
 
-def embeddings():
-    base = dl.examples.correlated(3000, 384, 0.5, sigma=10, observed=True)
+def embeddings(n=3000):
+    base = dl.examples.correlated(n, 384, 0.5, sigma=10, observed=True)
     return dl.Problem(base.X, base.y, intercept="bias")
 
 
@@ -62,9 +62,20 @@ def ten_epochs():
     report("  with sparse features, over dense ones", sparse / epochs, "about 1")
 
 
+def few_embeddings():
+    """Most of this advice is simulation: five sets of 4 or 16 runs."""
+    loop = dl.SGD(32, 0.9, sampling="epochs", drop_last=False)
+    options = {"optimizer": loop, "scheme": "per_row", "progress": False}
+    advice = cold(lambda: embeddings(200), 2, steps=1000, **options)
+    runs = seconds(lambda: dl.simulate(embeddings(200), 0.8, 0.01, [1000], 16, **options), 2)
+    report("200 × 384, epochs, 1,000 steps: seconds", advice)
+    report("  over simulate's time for one set of 16 runs", advice / runs, "< 1.5")
+
+
 if __name__ == "__main__":
     if sys.argv[1:]:
         on_a_wide_table("the table", lambda: dl.Problem.from_table(*sys.argv[1:3]))
     else:
         on_a_wide_table("spectra", spectra)
+    few_embeddings()
     ten_epochs()

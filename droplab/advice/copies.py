@@ -75,7 +75,8 @@ def _is_wide_table_of_measurements(X: Array) -> bool:
     n, d = X.shape
     if n > MOST_ROWS_PER_FEATURE * d:
         return False
-    return np.count_nonzero(_value_counts(X) >= VALUES_OF_A_MEASUREMENT) >= FEWEST_MEASUREMENTS
+    measurements = np.count_nonzero(_value_counts(X) >= VALUES_OF_A_MEASUREMENT)
+    return bool(measurements >= FEWEST_MEASUREMENTS)
 
 
 def _value_counts(X: Array) -> Integers:
@@ -169,7 +170,7 @@ def _are_fewer_than_features(sizes: Integers, X: Array) -> bool:
     d = X.shape[1]
     if not 2 <= len(sizes) < d:
         return False
-    return np.count_nonzero(_value_counts(X) > 2) > d / 2
+    return bool(np.count_nonzero(_value_counts(X) > 2) > d / 2)
 
 
 def _is_one_factor(X: Array) -> bool:

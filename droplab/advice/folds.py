@@ -78,7 +78,7 @@ def folds_of(problem: Problem, groups: Integers) -> Integers:
 
 def _group_means(column: Array, groups: Integers) -> Array:
     """In standard deviations, and rounded."""
-    means = np.bincount(groups, column) / np.bincount(groups)
+    means: Array = np.bincount(groups, column) / np.bincount(groups)
     return np.round(means / (column.std() or 1), TIED_DECIMALS)
 
 

@@ -140,7 +140,7 @@ class HiddenGroups:
         if self._basis.shape[1] == self._problem.n:  # QQᵀ = I, so all the rest is rounding error
             return Groups(rows, np.zeros_like(freedom), np.zeros_like(turned_residuals))
         groups = Groups(rows, freedom, turned_residuals)
-        for group in np.flatnonzero(freedom[:, 0] < CANCELLED_BELOW):
+        for group in np.flatnonzero(freedom[:, 0] < CANCELLED_BELOW).tolist():
             self._mend_far_rows(groups, group, members[group])
         return groups
 

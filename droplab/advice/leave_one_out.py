@@ -164,7 +164,7 @@ class LeaveOneOut:
         groups, owned = block
         # The share of a column's penalty that follows its sum of squares. Dropout's part always
         # does, and weight decay's too if a refit would scale the column afresh.
-        following = 1.0
+        following = np.ones_like(owned.left)
         if not self.standardised:
             following = from_dropout[owned.places] / scales[owned.places] ** 2
         lost = following * (1 - owned.left)
