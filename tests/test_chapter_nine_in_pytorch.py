@@ -14,7 +14,8 @@ from droplab import widgets
 
 torch = pytest.importorskip("torch")
 CELLS = nbformat.read(BOOK / "09-your-own-data.ipynb", 4).cells
-(LOOP,) = re.findall(r"```python\n(.*?)```", "".join(cell.source for cell in CELLS), re.DOTALL)
+WRITTEN = "".join(cell.source for cell in CELLS)
+(LOOP,) = re.findall(r"```python\n(.*?)```", WRITTEN, re.DOTALL)
 PRINTED = "".join(output.get("text", "") for cell in CELLS for output in cell.get("outputs", []))
 EARLY = load_diabetes(as_frame=True, scaled=False).frame[:40]
 PILOT = dl.Problem.from_table(EARLY, "target", intercept="bias")
@@ -61,7 +62,7 @@ def test_a_head_with_three_outputs_reaches_what_the_exercise_promises():
     table = EARLY.assign(**(outputs - outputs.mean()) / outputs.std())
     tables = {y: table.drop(columns=outputs.columns.drop(y)) for y in outputs}
     heads = [dl.Problem.from_table(each, y, intercept="bias") for y, each in tables.items()]
-    (answer,) = re.findall(r"rate (\S+), learning rate (\S+)\nsummed excess error (\S+)", PRINTED)
+    (answer,) = re.findall(r"rate (\S+) and learning rate (\S+), for a .* of (\S+)\.", WRITTEN)
     rate, lr, promised = map(float, answer)
     errors = excess_errors(heads, rate, drop_last=True, lr=lr)
     assert abs(errors.mean() - promised) < 4 * errors.std() / RUNS**0.5
