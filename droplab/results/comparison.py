@@ -13,9 +13,11 @@ SURPRISING = 4  #: standard deviations
 #: The attributes that describe the call and its problem, apart from the settings of its training.
 _OF_THE_CALL = ("scheme", "average", "start", "n", "d", "observed", "sigma")
 #: Errors above `_HUGE` overflow when squared, so they are summed again in units of `_HUGE_UNIT`.
-_HUGE, _HUGE_UNIT = 1e140, 1e170
+_HUGE = 1e140
+_HUGE_UNIT = 1e170
 #: The relative rounding errors that a long run gathers: in an iterate, and in an exact moment.
-_ITERATE_ROUNDING, _MOMENT_ROUNDING = 1e-11, 1e-9
+_ITERATE_ROUNDING = 1e-11
+_MOMENT_ROUNDING = 1e-9
 
 
 def compare(run: xr.Dataset, exact: xr.Dataset) -> xr.Dataset:

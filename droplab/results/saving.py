@@ -4,6 +4,7 @@ A loaded variable remembers its type, and xarray casts back to it at the next sa
 and 9037). So the NaN of an outer join returns as True, and before xarray 2026.12 "fast" joined to
 "variance_diverges" returns as "vari". No way of storing results avoids that in both netCDF and
 Zarr. Importing droplab therefore makes its own results forget their types as they are opened.
+Their text labels then get back the form of `text_labels`.
 """
 
 from functools import lru_cache, wraps
@@ -37,7 +38,7 @@ def keep_values_whole() -> None:
                 _forget_type(variable)
                 if variable.dims == (name,) and variable.dtype.kind in "UT":
                     variable.data = np.array(variable.values.tolist(), dtype=str)
-                    variable.encoding["dtype"] = object  # as `text_labels` made them
+                    variable.encoding["dtype"] = object
         return dataset
 
     StoreBackendEntrypoint.open_dataset = open_and_forget  # type: ignore[method-assign]

@@ -51,6 +51,13 @@ def test_the_gaps_of_an_outer_join_stay_gaps(first, second, saved):
     assert again.regime.values.tolist() == [["", "variance_diverges"], ["fast", ""]]
 
 
+def test_seeds_can_be_added_to_a_zarr_store_as_the_manual_says(tmp_path):
+    first, more, both = (dl.simulate(MODEL, 0.7, 0.1, 3, s) for s in ([0, 1], [2], [0, 1, 2]))
+    first.to_zarr(tmp_path / "sweep.zarr")
+    more.drop_vars("feature").to_zarr(tmp_path / "sweep.zarr", append_dim="seed")
+    xr.testing.assert_allclose(xr.load_dataset(tmp_path / "sweep.zarr", engine="zarr"), both)
+
+
 @pytest.mark.parametrize("name", ["packed.nc", "packed.zarr"])
 def test_a_packing_that_was_asked_for_a_result_is_kept(name, saved):
     result = dl.limit(MODEL, [0.2, 0.8], 0.1)[["mse"]]
