@@ -107,6 +107,8 @@ def folded(cell: object) -> str:
 
 
 def is_number(cell: object) -> bool:
+    if isinstance(cell, str) and _PLAIN.fullmatch(cell):
+        return True
     spelling = spelled(cell)
     return not (isnan(spelling.point) and isnan(spelling.comma))
 

@@ -11,7 +11,7 @@ from droplab.tables.record import Record
 
 File = str | os.PathLike[str] | IO[bytes] | IO[str]
 
-COPIES_HELD = 3  # of a file at once: its bytes, its text, and that text as UTF-8
+COPIES_HELD = 3  # reading holds about so much at once: the text, the table and a copy of it
 #: Tried in turn, after any byte-order mark. Latin-1 has a letter for every byte, so it never fails.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 RECODE = 'pass its encoding, such as encoding="cp1250" or encoding="shift_jis"'

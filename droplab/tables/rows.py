@@ -175,10 +175,14 @@ def _follows_empty_row(lines: pd.Index) -> Flags:
 
 def _has_numbers(cells: pd.DataFrame, number_columns: list[int]) -> Flags:
     """Whether each row has a number in a column of numbers, and is no comment."""
+    dtypes = cells.dtypes.tolist()
+    as_text = [j for j in number_columns if dtypes[j].kind == "O"]
+    converted = [j for j in number_columns if dtypes[j].kind != "O"]
     found = np.zeros(len(cells), bool)
-    as_text = [j for j in number_columns if cells[j].dtype.kind == "O"]
-    for j in set(number_columns) - set(as_text):
-        found |= cells[j].notna().to_numpy()
+    for j in converted:
+        found |= pd.notna(cells[j].to_numpy())
+        if found.all():
+            break
     for j in as_text:  # slow, so only for the rows that are left
         found[~found] = [is_number(cell) for cell in cells[j].to_numpy()[~found]]
     if cells[0].dtype.kind == "O":

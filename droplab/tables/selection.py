@@ -15,6 +15,7 @@ from droplab.tables.numeric import holds_numbers
 from droplab.tables.record import Record
 
 Names = Sequence[str] | None
+Columns = dict[str, pd.Series]
 
 MOSTLY_EMPTY = "mostly empty"
 LEAST_ROWS = 2  # in one row, every column is constant
@@ -114,70 +115,72 @@ def _survey(frame: pd.DataFrame, roles: _Roles, record: Record) -> _Survey:
     named = set(roles.chosen or ())
     others = list(frame.columns.drop(roles.needed))
     columns = {name: meaning(frame[name], record, name in named) for name in roles.needed + others}
-    table = pd.DataFrame(columns, copy=False)
-    reasons = {name: _why_no_feature(table, name, name in named, record) for name in others}
+    reasons = {name: why_unusable(columns[name], record, name in named) for name in others}
+    for name in _usable(others, reasons):
+        if name not in named and _is_mostly_empty(columns[name], columns[record.target]):
+            reasons[name] = MOSTLY_EMPTY
 
-    candidates = others if roles.chosen is None else roles.chosen
-    features = [name for name in candidates if not reasons[name]]
     if roles.chosen is None:
-        reasons |= _useless_and_costly(table, roles.needed, features, record)
-    used = roles.needed + [name for name in features if not reasons[name]]
-    complete = _gaps_per_row(table, used) == 0
+        reasons |= _constant_at_a_cost(columns, roles.needed, _usable(others, reasons), record)
+        used = roles.needed + _usable(others, reasons)
+    else:
+        used = roles.needed + _usable(roles.chosen, reasons)
+    complete = _gaps_per_row([columns[name] for name in used]) == 0
 
-    unusable = _judged_again(table, complete, reasons, record)
-    return _Survey(table, used, unusable, complete)
-
-
-def _why_no_feature(table: pd.DataFrame, name: str, named: bool, record: Record) -> str:
-    why = why_unusable(table[name], record, named)
-    if why or named:
-        return why
-    has_response = table[record.target].notna().to_numpy()
-    lost = has_response & table[name].isna().to_numpy()
-    if 2 * np.count_nonzero(lost) > np.count_nonzero(has_response):
-        return MOSTLY_EMPTY
-    return ""
+    unusable = _judged_again(columns, complete, reasons, record)
+    return _Survey(pd.DataFrame(columns, copy=False), used, unusable, complete)
 
 
-def _gaps_per_row(table: pd.DataFrame, names: list[str]) -> np.ndarray:
-    counts = np.zeros(len(table), int)
-    for name in names:
-        counts[table[name].isna().to_numpy()] += 1
+def _usable(names: list[str], reasons: dict[str, str]) -> list[str]:
+    return [name for name in names if not reasons[name]]
+
+
+def _is_mostly_empty(column: pd.Series, response: pd.Series) -> bool:
+    """Among the rows that have a response, since the others go anyway."""
+    if not column.hasnans:
+        return False
+    gaps = column.isna().to_numpy()[response.notna().to_numpy()]
+    return bool(2 * np.count_nonzero(gaps) > len(gaps))
+
+
+def _gaps_per_row(columns: list[pd.Series]) -> np.ndarray:
+    counts = np.zeros(len(columns[0]), int)
+    for column in columns:
+        if column.hasnans:
+            counts[column.isna().to_numpy()] += 1
     return counts
 
 
-def _useless_and_costly(
-    table: pd.DataFrame, needed: list[str], features: list[str], record: Record
+def _constant_at_a_cost(
+    columns: Columns, needed: list[str], features: list[str], record: Record
 ) -> dict[str, str]:
-    """The features with gaps that are constant on the complete rows, so that they cost none.
+    """The features whose gaps cost rows, though they are constant on the rows that are left.
 
     They go one by one, the emptiest first, since another may vary on the rows that come back.
     """
-    with_gaps = [name for name in features if table[name].hasnans]
-    if not with_gaps:
-        return {}
-    gaps_per_row = _gaps_per_row(table, needed + with_gaps)
+    with_gaps = [name for name in features if columns[name].hasnans]
+    gaps_per_row = _gaps_per_row([columns[name] for name in needed + with_gaps])
     reasons = {}
-    for name in sorted(with_gaps, key=lambda name: table[name].count()):
+    for name in sorted(with_gaps, key=lambda name: columns[name].count()):
         complete = gaps_per_row == 0
         if np.count_nonzero(complete) < LEAST_ROWS:
             break
-        why = why_unusable(table[name][complete], record, named=True)
+        why = why_unusable(columns[name][complete], record, named=True)
         if why:
             reasons[name] = why
-            gaps_per_row[table[name].isna().to_numpy()] -= 1
+            gaps_per_row[columns[name].isna().to_numpy()] -= 1
     return reasons
 
 
 def _judged_again(
-    table: pd.DataFrame, complete: Flags, reasons: dict[str, str], record: Record
+    columns: Columns, complete: Flags, reasons: dict[str, str], record: Record
 ) -> dict[str, str]:
     """The unusable columns, with those that only the loss of rows has made so."""
     rows_are_lost = LEAST_ROWS <= np.count_nonzero(complete) < len(complete)
     unusable = {}
     for name, why in reasons.items():
         if not why and rows_are_lost:
-            why = why_unusable(table[name][complete], record, named=True)
+            why = why_unusable(columns[name][complete], record, named=True)
         if why:
             unusable[name] = why
     return unusable
@@ -213,7 +216,7 @@ def _complete_rows(survey: _Survey, record: Record) -> pd.DataFrame:
         return survey.table
     gaps = survey.table[survey.used].isna()
     record.missing = _count_by_column(gaps)
-    sole_gaps = gaps[_gaps_per_row(survey.table, survey.used) == 1]
+    sole_gaps = gaps[gaps.sum(axis=1).to_numpy() == 1]
     record.sole_gaps = dict.fromkeys(record.missing, 0) | _count_by_column(sole_gaps)
     lost = _rows_lost(survey.complete)
     counts = _in_words(record.missing)

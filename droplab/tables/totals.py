@@ -142,7 +142,7 @@ def _is_total_in_some_column(numbers: list[Array], labels: _Labels, last: int) -
     if not TOTAL.search(labels.unique.get(last, "")):
         return False
     beside_other_totals = _columns_added(numbers, sorted(labels.totals))[-1]
-    return beside_other_totals > 0 or _columns_summed(numbers, last) > 0
+    return bool(beside_other_totals > 0) or _columns_summed(numbers, last) > 0
 
 
 def _columns_summed(numbers: list[Array], row: int) -> int:
