@@ -62,7 +62,7 @@ class FewChains(Chains):
             self._iterates.update(self._descent(batch[in_use].T), multiplier)
             if wanted:
                 kept.append(self._iterates.reported.copy())
-        return np.array(kept)
+        return np.reshape(kept, (len(kept), *self._iterates.beta.shape))
 
     def _descent(self, batches: Rows) -> Array:
         """(n/b) Σᵢ Dᵢxᵢ(yᵢ − xᵢᵀDᵢβ), from batches as (run, row), in the shape of the iterates."""

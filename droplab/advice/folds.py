@@ -78,8 +78,8 @@ def folds_of(problem: Problem, groups: Integers) -> Integers:
 
 def _group_means(column: Array, groups: Integers) -> Array:
     """In standard deviations, and rounded."""
-    means: Array = np.bincount(groups, column) / np.bincount(groups)
-    return np.round(means / (column.std() or 1), TIED_DECIMALS)
+    means = np.bincount(groups, column) / np.bincount(groups)
+    return np.asarray(means / (column.std() or 1), float).round(TIED_DECIMALS)
 
 
 def _rescaled(left_out: LeaveOneOut, seen: Flags) -> Table:

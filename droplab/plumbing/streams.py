@@ -56,9 +56,10 @@ class Stream:
         states = initial_states(purpose, seeds[firsts] // BLOCK)
         for first, end, state in zip(firsts, ends, states, strict=True):
             lanes = seeds[first:end] % BLOCK
+            reader = _Reader(_generator(state), slice(first, end), lanes)
             if lanes.tolist() == list(range(BLOCK)):
-                lanes = slice(None)  # which spares a copy
-            self._readers.append(_Reader(_generator(state), slice(first, end), lanes))
+                reader = reader._replace(lanes=slice(None))  # which spares a copy
+            self._readers.append(reader)
 
     def read(self, count: int) -> Words:
         """The next `count` words of each seed, of shape (count, seed)."""

@@ -12,6 +12,7 @@ import scipy.stats
 from sklearn.datasets import load_diabetes
 
 import droplab as dl
+from droplab.advice import epochs
 
 pytestmark = pytest.mark.filterwarnings("error")
 STEPS = 90
@@ -156,6 +157,14 @@ def test_the_few_runs_of_a_wide_table_agree_with_simulate(intercept, p, options)
     margin = np.hypot(plan.excess_error_se, scipy.stats.sem(errors))
     assert abs(errors.mean() - plan.excess_error) < 4 * margin < plan.excess_error / 2
     assert plan.identical(dl.advise(wide, p=p, steps=100, **options))
+
+
+def test_the_few_runs_step_aside_for_a_setting_that_they_do_not_know(monkeypatch):
+    monkeypatch.setattr(epochs, "KNOWN_TO_FEW_CHAINS", epochs.KNOWN_TO_FEW_CHAINS - {"momentum"})
+    wide = dl.examples.correlated(131, 100, 0.3, observed=True)
+    plan = dl.advise(wide, p=0.8, optimizer=loop(True, batch=48), steps=60)
+    errors = simulated(wide, plan.alpha, [60], loop(True, batch=48), seeds=32)
+    assert plan.excess_error == pytest.approx(errors.mean())
 
 
 def test_no_epoch_of_iterates_is_held():
