@@ -15,7 +15,7 @@ COPIES_HELD = 3  # reading holds about so much at once: the text, the table and 
 #: Tried in turn, after any byte-order mark. Latin-1 has a letter for every byte, so it never fails.
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 RECODE = 'pass its encoding, such as encoding="cp1250" or encoding="shift_jis"'
-CTRL_Z = "\x1a"  # with which DOS programs end a file
+CTRL_Z = b"\x1a"  # with which DOS programs end a file
 
 # Text has at most a stray control character. In compressed data they are one byte in twelve.
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
@@ -41,21 +41,29 @@ def contents(source: File) -> bytes | str:
     return source.read() or ""  # an empty file has nothing to decode
 
 
-def decoded(data: bytes | str, encoding: str | None, record: Record) -> str:
+def as_stream(data: bytes | str, encoding: str | None, record: Record) -> IO[str]:
+    """The text, with any line ending as a newline."""
     if isinstance(data, str):
-        return data
-    if encoding:
-        return _decoded_as(encoding, data)
+        utf8 = data.encode()
+    elif encoding:
+        utf8 = _decoded_as(encoding, data).encode()
+    else:
+        utf8 = _guessed_into_utf8(data, record)
+    # A StringIO would take four bytes for each character.
+    return io.TextIOWrapper(io.BytesIO(utf8.rstrip(CTRL_Z)), "utf-8")
 
+
+def _guessed_into_utf8(data: bytes, record: Record) -> bytes:
     from bs4 import UnicodeDammit  # slow to import
 
     guess = UnicodeDammit(data, user_encodings=ENCODINGS)
     text = str(guess.unicode_markup)
+    encoding = str(guess.original_encoding)
     _require_text(text[:OPENING])
-    guessed = str(guess.original_encoding).capitalize()
-    if not guessed.startswith("Utf"):
-        record.asides.append(f"Decoded the file as {guessed}. If names look garbled, {RECODE}.")
-    return text
+    if not encoding.startswith("utf"):
+        note = f"Decoded the file as {encoding.capitalize()}. If names look garbled, {RECODE}."
+        record.asides.append(note)
+    return data if encoding == "utf-8" else text.encode()  # spares a copy of a large file
 
 
 def _decoded_as(encoding: str, data: bytes) -> str:
@@ -74,8 +82,3 @@ def _require_text(opening: str) -> None:
             "holds a table, as a gzip, Stata or Parquet file may, read it with pandas and pass the "
             "DataFrame. If it is text after all, pass its encoding."
         )
-
-
-def as_stream(text: str) -> IO[str]:
-    """With any line ending as a newline. A StringIO would take four bytes for each character."""
-    return io.TextIOWrapper(io.BytesIO(text.rstrip(CTRL_Z).encode()), "utf-8")

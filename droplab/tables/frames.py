@@ -122,8 +122,7 @@ def _from_file(
         raise ValueError(
             f"The file is text, so it has no sheet {options.sheet!r}. Choose no sheet."
         )
-    data = files.decoded(data, options.encoding, record)
-    text = files.as_stream(data)
+    text = files.as_stream(data, options.encoding, record)
     del data, book  # each at least as large as the file
     return _from_text(text, _checked_header(options.header), _checked_sep(sep), verbatim, record)
 

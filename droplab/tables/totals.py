@@ -207,4 +207,4 @@ def _is_statistic(method: str, numbers: list[Array], row: int, no_data: Position
     shown = np.array([column[row] for column in numbers])
     true = np.array([pd.Series(np.delete(column, no_data)).agg(method) for column in numbers])
     met = np.any([_roughly(true.round(decimals), shown) for decimals in DECIMALS], axis=0)
-    return 2 * np.count_nonzero(met) > np.count_nonzero(abs(shown) > 0)
+    return bool(2 * np.count_nonzero(met) > np.count_nonzero(abs(shown) > 0))
