@@ -1,15 +1,18 @@
 import io
 
+import nbformat
 import numpy as np
 import pytest
 import xarray as xr
 from claims import CLAIMS, false_claims, quoted
 from PIL import Image
+from run_notebooks import BOOK
 from tours import TRAPS, check_tour, each, tour, tours, training
 
 import droplab as dl
 from droplab import plots, widgets
 from droplab.plots.glow import Glow
+from droplab.widgets.explorers.density import index_in_the_plane
 
 TRAPS["density"] = [
     {"correlation": 0.0},
@@ -86,3 +89,30 @@ def test_light_falls_where_the_points_are(dpi):
     panel = pixels[bottom:top, left:right]
     brightest = np.unravel_index(panel.argmax(), panel.shape)
     assert np.divide(brightest, panel.shape) == pytest.approx([0.7, 0.2], abs=0.02)
+
+
+@pytest.mark.parametrize("correlation", [-0.4, 0.3, 0.5, 0.6, 0.8])
+def test_where_single_masks_reflect_runs_stay_just_if_the_two_factors_shrink(correlation):
+    """At α = 2 an error meets the full mask's factors 2c + 1 and 2c − 1 equally often."""
+    problem = dl.examples.two_features(correlation, observed=True)
+    stays = abs(4 * correlation**2 - 1) < 1
+    for p in (0.3, 0.85, 0.95):
+        assert (index_in_the_plane(problem, p, 2) > 0) == stays
+    assert index_in_the_plane(problem, 0.85, 2.1) == 0
+
+
+def test_chapter_twelves_ladder_agrees_with_the_explorer_on_where_runs_leave():
+    names = {}
+    cells = nbformat.read(BOOK / "12-what-the-ellipse-hides.ipynb", 4).cells
+    for cell in cells:
+        if cell.id in ("12-01", "12-03", "12-16", "12-17"):  # the ladder, and what it needs
+            exec(cell.source, names)
+    ps, alphas, exponents = names["ladder_exponents"](0.5)
+    ladder = xr.DataArray(exponents, {"alpha": alphas, "p": ps})
+
+    stops = ladder.sel(alpha=[1.4, 1.5, 1.6, 1.8, 2, 2.2], p=np.arange(1, 21) / 20)
+    assert (stops.sel(alpha=2, p=slice(0.95)) < 0).all()
+    for exponent in stops.stack(stop=["alpha", "p"]):
+        index = index_in_the_plane(names["problem"], exponent.p.item(), exponent.alpha.item())
+        is_on_the_border = abs(exponent) < 0.003  # within the ladder's sampling error
+        assert (index > 0) == (exponent < 0) or is_on_the_border
