@@ -177,9 +177,9 @@ def test_the_contest_gives_each_method_its_fate_and_names_the_winner(name):
         elif not all(outcomes):
             assert right == f"only {names[np.argmax(outcomes)]} has a floor here"
         elif p == 1:
-            assert right.endswith("floors are equal here")
+            assert right == "the prediction floors are equal here"
         else:
-            assert right.startswith(f"{names[np.argmin(outcomes)]} has the lower")
+            assert right == f"{names[np.argmin(outcomes)]} levels off lower here"
 
 
 def test_the_contest_shows_divergence_only_at_batches_that_diverge():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -17,6 +18,7 @@ from droplab.widgets.explorers.minibatches import batch_scales, thresholds
 from droplab.widgets.machinery.controls import Presets, Setting, checked, values_of
 from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.gathering import long_run, stack
+from droplab.widgets.machinery.scales import Scales
 
 
 def contest(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
@@ -30,20 +32,20 @@ def contest(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     True
     """
     scales = batch_scales(problem)
-    steps = np.unique(np.geomspace(1, *((96, 12) if scales.large else (10_000, 50))).round())
-    scales.fixed["steps"] = steps.astype(int).tolist()
-    n, stops = scales.problem.n, values_of(scales.controls["batch"])
-    # Without masks the floor plunges to 0 over the last few rows.
-    curve = stops[::3] if scales.large else [*stops, math.ceil(7 * n / 8)]
-    scales.fixed["batches"] = sorted({*curve, max(n - 1, 1), n})
+    scales.fixed["steps"] = _steps_shown(scales)
+    scales.fixed["batches"] = _batches_shown(scales)
 
     first = {name: control.value for name, control in scales.controls.items()}
     first |= checked(scales.controls, settings)
-    same_rate = first["alpha"] * first["p"] ** 2  # the learning rate goes with αp²
+
+    def at_the_same_learning_rate(p: float) -> dict[str, Setting]:
+        alpha = first["alpha"] * first["p"] ** 2 / p**2  # the learning rate goes with αp²
+        return {"p": p, "alpha": float(f"{alpha:.4g}")}
+
     presets: Presets = {
-        "Full batch": {"batch": n},
-        "Light dropout": {"p": 0.95, "alpha": float(f"{same_rate / 0.95**2:.4g}")},
-        "Heavy dropout": {"p": 0.3, "alpha": float(f"{same_rate / 0.3**2:.4g}")},
+        "Full batch": {"batch": scales.problem.n},
+        "Light dropout": at_the_same_learning_rate(0.95),
+        "Heavy dropout": at_the_same_learning_rate(0.3),
         "Large step": {"alpha": scales.alpha(0.7)},
     }
     return scales.explorer(
@@ -56,29 +58,64 @@ def contest(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     )
 
 
+def _steps_shown(scales: Scales) -> list[int]:
+    """Evenly spaced on a logarithmic axis."""
+    steps = np.geomspace(1, 96, 12) if scales.large else np.geomspace(1, 10_000, 50)
+    return np.unique(steps.round()).astype(int).tolist()
+
+
+def _batches_shown(scales: Scales) -> list[int]:
+    """Without masks the prediction floor plunges to 0 over the last few rows, so look there too."""
+    n = scales.problem.n
+    stops = values_of(scales.controls["batch"])
+    sizes = stops[::3] if scales.large else [*stops, math.ceil(7 * n / 8)]
+    return sorted({*sizes, max(n - 1, 1), n})
+
+
 def matching_weight_decay(problem: dl.Problem, p: float) -> dict[str, float]:
     """One weight decay matches dropout only if it would suit every column."""
     each = 2 * (1 - p) / p * problem.gram.diagonal() / problem.n
-    features = each[:-1] if problem.has_bias else each
-    same_path = p == 1 or (np.ptp(each) <= 1e-9 * each.max() and not problem.has_bias)
-    return {"weight_decay": features.mean(), "same_path": same_path}
+    if problem.has_bias:  # which dropout spares, and weight decay does not
+        return {"weight_decay": each[:-1].mean(), "same_path": p == 1}
+    all_agree = np.ptp(each) <= 1e-9 * each.max()  # but for rounding
+    return {"weight_decay": each.mean(), "same_path": all_agree}
 
 
 def rivals(
-    p: float, batch: int | Sequence[int], decay: dict[str, float]
-) -> list[tuple[float, float, dl.SGD]]:
-    """Each method's keep probability, the factor on α that keeps the learning rate, and its SGD."""
-    return [(p, 1, dl.SGD(batch)), (1, p**2, dl.SGD(batch, weight_decay=decay["weight_decay"]))]
+    p: float, alpha: float, batch: int | Sequence[int], decay: dict[str, float]
+) -> dict[str, dict[str, Any]]:
+    """Each method's keywords. They share a learning rate, which goes with αp²."""
+    decaying = dl.SGD(batch, weight_decay=decay["weight_decay"])
+    return {
+        "dropout": {"p": p, "alpha": alpha, "optimizer": dl.SGD(batch)},
+        "weight decay": {"p": 1, "alpha": alpha * p**2, "optimizer": decaying},
+    }
 
 
 def floors_against_batch(
     problem: dl.Problem, p: float, alpha: float, batches: Sequence[int], decay: dict[str, float]
 ) -> xr.DataArray:
-    floors = []
-    for keep, factor, sgd in rivals(p, batches, decay):
-        limit = long_run(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
-        floors.append(limit.excess_error.values)
-    return xr.DataArray(floors, {"method": ["dropout", "weight decay"], "batches": batches})
+    methods = rivals(p, alpha, batches, decay)
+    limits = [long_run(problem, scheme="per_row", **how) for how in methods.values()]
+    floors = [limit.excess_error.values for limit in limits]
+    return xr.DataArray(floors, {"method": list(methods), "batches": batches})
+
+
+def one_method(
+    problem: dl.Problem, how: dict[str, Any], steps: Sequence[int], dropouts_alpha: float
+) -> dict[str, xr.Variable]:
+    """Its excess prediction error, the limit of that, and its thresholds in dropout's units."""
+    exact = dl.moments(problem, steps=steps, scheme="per_row", **how)
+    limit = long_run(problem, scheme="per_row", **how)
+    edges = thresholds(problem, how["p"], how["alpha"], "per_row", how["optimizer"])
+    scale = dropouts_alpha / how["alpha"]
+    return {
+        "mse": exact.excess_error.variable,
+        "floor": limit.excess_error.variable,
+        "regime": xr.Variable((), edges["regime"]),
+        "alpha_critical": xr.Variable((), edges["alpha_critical"]) * scale,
+        "alpha_mean": xr.Variable((), edges["alpha_mean"]) * scale,
+    }
 
 
 def both_methods(
@@ -90,23 +127,11 @@ def both_methods(
     decay: dict[str, float],
     floors: xr.DataArray,
 ) -> xr.Dataset:
-    methods = []
-    for keep, factor, sgd in rivals(p, batch, decay):
-        exact = dl.moments(problem, keep, factor * alpha, steps, scheme="per_row", optimizer=sgd)
-        limit = long_run(problem, keep, factor * alpha, scheme="per_row", optimizer=sgd)
-        edges = thresholds(problem, keep, factor * alpha, "per_row", sgd)
-        found = {
-            "mse": exact.excess_error.variable,
-            "floor": limit.excess_error.variable,
-            "regime": xr.Variable((), edges["regime"]),
-        }
-        for name in ("alpha_critical", "alpha_mean"):  # on the scale of dropout's step size
-            found[name] = xr.Variable((), edges[name]) / factor
-        methods.append(found)
+    methods = rivals(p, alpha, batch, decay)
+    results = [one_method(problem, how, steps, alpha) for how in methods.values()]
+    variables = {**stack(results, "method"), **decay, "floors": floors}
     coords = {"p": p, "alpha": alpha, "batch": batch, "step": steps}
-    return xr.Dataset(
-        {**stack(methods, "method"), **decay, "floors": floors}, coords, {"n": problem.n}
-    )
+    return xr.Dataset(variables, coords, {"n": problem.n})
 
 
 class Rivals(Outcome):
@@ -116,67 +141,56 @@ class Rivals(Outcome):
     floors: Array
 
 
+class _Method(NamedTuple):
+    """A method's place in the dataset, and its look."""
+
+    row: int
+    name: str
+    role: str
+    width: float
+    size: float
+
+
+# Dropout is drawn first and thicker, so that neither hides the other.
+_METHODS = (
+    _Method(row=0, name="dropout", role="iterates", width=3.2, size=10),
+    _Method(row=1, name="weight decay", role="ridge", width=1.8, size=7),
+)
+
+
 class Contest(Plot[Rivals]):
     reads = Rivals
-    panels = (("", "step $k$", "excess prediction error"), ("", "batch size $b$", "its floor"))
-    alt = "The excess prediction error of dropout and of weight decay, and their floors by batch."
-    _METHODS = (("iterates", "dropout"), ("ridge", "weight decay"))
+    panels = (
+        ("", "step $k$", "excess prediction error"),
+        ("", "batch size $b$", "prediction floor"),
+    )
+    alt = "The excess prediction error of dropout and of weight decay, and its limit by batch size."
 
     def frame(self, v: Rivals, *axes: Panel) -> None:
         errors, floors = axes
         errors.set_xscale("log")
         plain_ticks(errors.xaxis)
         floors.set(xscale="log", yscale="log", xlim=(0.8, 1.25 * max(v.n, 2)))
-        small = v.batches[v.batches <= v.n / 2]
-        ticks = [*small[:: 1 + len(small) // 5], v.n]
+        small = v.batches[v.batches <= v.n / 2]  # larger ones would crowd the label of n
+        stride = 1 + len(small) // 5  # five labels fit
+        ticks = [*small[::stride], v.n]
         floors.set_xticks(ticks, [f"{b:,}" for b in ticks])
         floors.minorticks_off()
 
     def draw(self, v: Rivals, *axes: Panel) -> None:
         errors, floors = axes
         left = "One mean path, two ways to follow it" if v.same_path else "Each has its own target"
-        m.titles(axes, left, self._verdict(v))
-        curves, levels = v.floors, [v.floor_of(row) for row in (0, 1)]
-        m.follow_decay(errors, v.step, *v.mse, *(level / 5 for level in levels))
-        # The plunge over the last few rows is not followed, as it would squash the rest.
-        ends = (v.batches <= 0.75 * v.n) | (v.batches == v.n)
-        shown = np.r_[curves[:, ends].ravel(), levels]
-        shown = shown[(shown > 0) & (shown < np.inf)]
-        if not shown.size:
-            shown = v.mse[0, 0] * np.array([0.01, 1])
-        follow(floors.yaxis, shown / 5, shown * 3)
-        if np.isinf(curves).all():
+        m.titles(axes, left, _verdict(v))
+        _draw_errors(errors, v)
+        _follow_floors(floors, v)
+        if np.isinf(v.floors).all():
             m.announce(floors, "no batch size is stable", 0.5)
         m.upright(floors, v.batch)
-        cross = {"marker": "x", "ms": 7, "mew": 2, "transform": floors.get_xaxis_transform()}
-        for row, (role, name) in enumerate(self._METHODS):
-            width, size = (3.2, 10) if row == 0 else (1.8, 7)  # so that neither hides the other
-            m.line(errors, v.step, v.mse[row], role, name, lw=width)
-            m.level(errors, levels[row], role, lw=0.8, zorder=1)
-            # No line leads to a batch size that diverges, since the sizes between may be stable.
-            diverges = np.isinf(curves[row])
-            finite = np.where(diverges, np.nan, curves[row])
-            m.line(floors, v.batches, finite, role, name, lw=width, marker="o", ms=size / 1.8)
-            if diverges.any():
-                heights = np.full(diverges.sum(), 0.94 - 0.05 * row)
-                m.dots(floors, v.batches[diverges], heights, role, f"{name} diverges", **cross)
-            here = np.inf if v.failure(row) else np.nan_to_num(levels[row])
-            m.point(floors, v.batch, here, role, marker="o", ms=size)
-
-    @staticmethod
-    def _verdict(v: Rivals) -> str:
-        if contrast := v.contrast("dropout", "weight decay"):
-            return contrast
-        if m.coincide(*v.floor):
-            return "The floors are equal here"
-        lower = "Weight decay" if v.floor[1] < v.floor[0] else "Dropout"
-        return f"{lower} has the lower floor here"
+        for method in _METHODS:
+            _draw_floors(floors, v, method)
 
     def describe(self, v: Rivals) -> str:
-        dropout, decay = (
-            v.too_large(v.mse[row], row) or f"the excess error tends to {m.number(v.floor[row])}"
-            for row in (0, 1)
-        )
+        dropout, decay = (_fate(v, method.row) for method in _METHODS)
         sentence = (
             f"{v.setting()}, {v.rows()}: under dropout {dropout}, and under weight decay "
             f"{decay}. In PyTorch this is {v.framework_setting()}, against weight "
@@ -185,3 +199,53 @@ class Contest(Plot[Rivals]):
         if not v.same_path:
             sentence += " No one weight decay suits all these columns, so the two targets differ."
         return sentence
+
+
+def _draw_errors(ax: Panel, v: Rivals) -> None:
+    below_the_floors = [v.floor_of(method.row) / 5 for method in _METHODS]
+    m.follow_decay(ax, v.step, *v.mse, *below_the_floors)
+    for method in _METHODS:
+        m.line(ax, v.step, v.mse[method.row], method.role, method.name, lw=method.width)
+        m.level(ax, v.floor_of(method.row), method.role, lw=0.8, zorder=1)
+
+
+def _follow_floors(ax: Panel, v: Rivals) -> None:
+    """Keep the curves in view, but for the plunge over the last rows, which would squash them."""
+    is_plunging = (v.batches > 0.75 * v.n) & (v.batches < v.n)
+    chosen = [v.floor_of(method.row) for method in _METHODS]
+    shown = np.append(v.floors[:, ~is_plunging], chosen)
+    shown = shown[(shown > 0) & (shown < np.inf)]
+    if not shown.size:  # the first error then gives the empty panel a scale
+        shown = v.mse[0, 0] * np.array([0.01, 1])
+    follow(ax.yaxis, shown / 5, shown * 3)
+
+
+def _draw_floors(ax: Panel, v: Rivals, method: _Method) -> None:
+    """One method's curve, crosses where it diverges, and a dot at the chosen batch size."""
+    diverges = np.isinf(v.floors[method.row])
+    # No line leads to a batch size that diverges, since the sizes between may be stable.
+    finite = np.where(diverges, np.nan, v.floors[method.row])
+    look = {"lw": method.width, "marker": "o", "ms": method.size / 1.8}
+    m.line(ax, v.batches, finite, method.role, method.name, **look)
+    if diverges.any():
+        near_the_top = np.full(diverges.sum(), 0.94 - 0.05 * method.row)
+        cross = {"marker": "x", "ms": 7, "mew": 2, "transform": ax.get_xaxis_transform()}
+        label = f"{method.name} diverges"
+        m.dots(ax, v.batches[diverges], near_the_top, method.role, label, **cross)
+    here = np.inf if v.failure(method.row) else np.nan_to_num(v.floor_of(method.row))
+    m.point(ax, v.batch, here, method.role, marker="o", ms=method.size)
+
+
+def _verdict(v: Rivals) -> str:
+    contrast = v.contrast("dropout", "weight decay")
+    if contrast:
+        return contrast
+    if m.coincide(*v.floor):
+        return "The prediction floors are equal here"
+    lower = "Weight decay" if v.floor[1] < v.floor[0] else "Dropout"
+    return f"{lower} levels off lower here"
+
+
+def _fate(v: Rivals, row: int) -> str:
+    failure = v.too_large(v.mse[row], row)
+    return failure or f"the excess prediction error tends to {m.number(v.floor[row])}"

@@ -1,4 +1,6 @@
-"""A long exposure of the settled runs, and the tail of their distance from the target."""
+"""A long exposure of stationary runs, and the tail of their distance from the target."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,12 +19,25 @@ from droplab.widgets.machinery.explorer import Explorer
 from droplab.widgets.machinery.gathering import long_run, variables
 from droplab.widgets.machinery.scales import KEEP, Scales, observed_pair, round_numbers
 
-_SHAPES = {"Nearly normal": 0.02, "Fern": 0.5, "Islands": 0.8, "Points": 1.0, "Star": 1.5}
-LONGEST_WAIT, KEPT = 2000, 150  # steps of a run
+#: The step size that gives the toy's cloud each shape.
+_SHAPES = {
+    "Nearly normal": 0.02,
+    "Fern": 0.5,
+    "Islands": 0.8,
+    "Points": 1.0,
+    "Star": 1.5,
+    "No variance": 1.6,
+}
+LONGEST_WAIT = 2000  # steps before the exposure; more would make a slider lag
+KEPT = 150  # steps in the exposure
+DIRECTIONS = 256  # in a half-turn, which gives the toy's index to about 2%
+LARGEST_INDEX = 8.0  # where the search of `dl.tails` stops too
+_NUMBERS_A_STEP = 2048  # runs times features, in the shorter exposure
+_SEED_BLOCK = 64  # seeds are drawn in such blocks, so fewer would save nothing
 
 
 def density(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
-    """Where settled runs spend their time, under the exact ellipse, and how their tail falls.
+    """Where stationary runs spend their time, under the exact ellipse, and how their tail falls.
 
     Controls: `p`, `alpha`, the toy's `correlation`, the features `x` and `y`, and `seeds`, a choice
     of two numbers of runs. With a problem of your own, the index is from
@@ -36,22 +51,21 @@ def density(problem: dl.Problem | None = None, **settings: Setting) -> Explorer:
     scales.controls["alpha"] = slider("step size α", alphas, scales.alpha(0.33))
     scales.correlation()
     scales.features()
-    runs = 64 * max(1, 32 // max(2, scales.problem.d))
+    blocks = _NUMBERS_A_STEP // (_SEED_BLOCK * max(2, scales.problem.d))
+    runs = _SEED_BLOCK * max(1, blocks)
     scales.controls["seeds"] = menu("exposure", {f"{n:,} runs": n for n in (runs, 8 * runs)}, runs)
-    presets: Presets = scales.usual_presets()
-    presets["Near the threshold"] = {"p": KEEP, "alpha": float(f"{0.98 * scales.critical:.3g}")}
+
     if problem is None:
         usual = {"p": KEEP, "correlation": 0.5}
-        presets = {name: usual | {"alpha": alpha} for name, alpha in _SHAPES.items()}
-        presets["No variance"] = usual | {"alpha": 1.6}
-    drawn = {"problem": one_response} if scales.problem.y is None else {}
+        presets: Presets = {name: usual | {"alpha": alpha} for name, alpha in _SHAPES.items()}
+        return scales.explorer(
+            Density, presets, settings, index=index_in_the_plane, dataset=late_steps
+        )
+    presets = scales.usual_presets()
+    presets["Near the threshold"] = {"p": KEEP, "alpha": float(f"{0.98 * scales.critical:.3g}")}
+    drawn = {"problem": one_response} if problem.y is None else {}
     return scales.explorer(
-        Density,
-        presets,
-        settings,
-        **drawn,
-        index=index_in_the_plane if problem is None else sampled_index,
-        dataset=late_steps,
+        Density, presets, settings, **drawn, index=sampled_index, dataset=late_steps
     )
 
 
@@ -66,53 +80,90 @@ def sampled_index(problem: dl.Problem, p: float, alpha: float) -> float:
     return dl.tails(problem, p, alpha).tail_index.item()
 
 
+def turns_and_stretches(problem: dl.Problem, p: float, alpha: float) -> dict[str, Array]:
+    """Every way in which a step can take one direction of the error to another."""
+    masks = np.array([[1, 1], [1, 0], [0, 1]])  # the empty mask only passes the time
+    chances = np.array([[p], [1 - p], [1 - p]]) / (2 - p)
+    angles = np.pi * np.arange(DIRECTIONS) / DIRECTIONS
+    steps = np.array([np.eye(2) - alpha * problem.gram * np.outer(mask, mask) for mask in masks])
+    images = steps @ [np.cos(angles), np.sin(angles)]  # mask, feature, direction
+    x, y = images[:, 0], images[:, 1]
+
+    # An image falls between two directions of the list, and the nearer gets more of its chance.
+    before, beyond = np.divmod(np.arctan2(y, x) * DIRECTIONS / np.pi, 1)
+    neighbours = np.array([before, before + 1]).astype(int) % DIRECTIONS
+    return {
+        "cell": DIRECTIONS * np.arange(DIRECTIONS) + neighbours,  # of a matrix (from, to), unrolled
+        "chance": chances * np.array([1 - beyond, beyond]),
+        "stretch": np.hypot(x, y),
+    }
+
+
+def moment_shrinks(moves: dict[str, Array], order: float) -> bool:
+    """Whether Λ(order) < 1. It is the spectral radius of a matrix K over the directions."""
+    weights = moves["chance"] * moves["stretch"] ** order
+    K = np.bincount(moves["cell"].ravel(), weights.ravel(), DIRECTIONS**2)
+    K = K.reshape(DIRECTIONS, DIRECTIONS)
+    # K has no negative entry, so its radius is below 1 just if (I − K)⁻¹ keeps a vector positive.
+    nearly_one = 1 - 1e-12  # so that a radius of exactly 1 is not left to rounding
+    solution = np.linalg.solve(nearly_one * np.eye(DIRECTIONS) - K, np.ones(DIRECTIONS))
+    return bool((solution > 0).all())
+
+
 def index_in_the_plane(problem: dl.Problem, p: float, alpha: float) -> float:
     """What dl.tails samples, but at once: two features have few enough directions to list."""
-    count, masks = 256, np.array([[1, 1], [1, 0], [0, 1]])
-    chances = np.c_[[p, 1 - p, 1 - p]] / (2 - p)  # the empty mask only passes the time
-    angles = np.pi * np.arange(count) / count
-    steps = np.eye(2) - alpha * masks[:, :, None] * problem.gram * masks[:, None, :]
-    x, y = (steps @ [np.cos(angles), np.sin(angles)]).swapaxes(0, 1)
-    left, past = np.divmod(np.arctan2(y, x) * count / np.pi, 1)
-    # Each image is shared between the two nearest directions of the list.
-    cells = count * np.arange(count) + (np.array([left, left + 1]) % count).astype(int)
-    shares = chances * np.array([1 - past, past])
-
-    def shrinks(order: float) -> bool:
-        """Whether T, which carries ‖u‖^order from direction to direction, has radius below 1."""
-        T = np.bincount(cells.ravel(), (shares * np.hypot(x, y) ** order).ravel(), count**2)
-        spare = (1 - 1e-12) * np.eye(count) - T.reshape(count, count)
-        return bool((np.linalg.solve(spare, np.ones(count)) > 0).all())
-
-    if shrinks(8):
+    moves = turns_and_stretches(problem, p, alpha)
+    if moment_shrinks(moves, LARGEST_INDEX):
         return np.inf
-    low, high = 0.0, 8.0
+    low, high = 0.0, LARGEST_INDEX
     while high - low > 0.005:
         middle = (low + high) / 2
-        low, high = (middle, high) if shrinks(middle) else (low, middle)
+        if moment_shrinks(moves, middle):
+            low = middle
+        else:
+            high = middle
     return low
 
 
-def late_steps(problem: dl.Problem, p: float, alpha: float, seeds: int, index: float) -> xr.Dataset:
-    """Runs that have had time to spread out from the target; or to leave, if they never settle."""
-    edges, limit = dl.stability(problem, p, alpha), long_run(problem, p, alpha)
-    target = dl.estimators(problem, p).beta_tilde.values
-    wait = 3 / max(1 - edges.rate_mean.item(), 1e-9) if limit.stable.item() else 0
+def steps_to_spread(p: float, index: float, rate_mean: float, is_stable: bool) -> float:
+    """About how long runs that start on the target take to become stationary."""
+    wait = 0.0
+    if is_stable:
+        progress = max(1 - rate_mean, 1e-9)  # the rate can round to 1
+        wait = 3 / progress  # by then the covariance lacks about e⁻⁶ of its limit
     if 0 < index < np.inf:
         # A tail is slow to build if it is heavy, or if a pair is seldom or nearly always kept.
         wait = max(wait, 25 / (p**2 * (1 - p**2) * min(index, 1) ** 2))
-    first = round(np.clip(wait, 20, LONGEST_WAIT))
-    steps, start = (range(first, first + KEPT), target) if index else (range(1, 21), None)
-    run = dl.simulate(problem, p, alpha, steps, seeds, start=start, engine="numpy")
-    normal = np.random.default_rng(0).standard_normal((300_000 // problem.d, problem.d))
-    variances = np.linalg.eigvalsh(np.nan_to_num(limit.excess_cov.values)).clip(0)
+    return wait
+
+
+def normal_sq_errors(covariance: Array) -> Array:
+    """A sample of squared distances in a normal cloud; all 0 if there is no covariance."""
+    d = len(covariance)
+    variances = np.linalg.eigvalsh(np.nan_to_num(covariance)).clip(0)
+    normal = np.random.default_rng(0).standard_normal((300_000 // d, d))
+    return normal**2 @ variances
+
+
+def late_steps(problem: dl.Problem, p: float, alpha: float, seeds: int, index: float) -> xr.Dataset:
+    """Runs that have had time to spread from the target; or their first steps, if they leave."""
+    edges = dl.stability(problem, p, alpha)
+    limit = long_run(problem, p, alpha)
+    target = dl.estimators(problem, p).beta_tilde.values
+    wait = steps_to_spread(p, index, edges.rate_mean.item(), limit.stable.item())
+    if index == 0:
+        run = dl.simulate(problem, p, alpha, range(1, 21), seeds, engine="numpy")
+    else:
+        first = round(np.clip(wait, 20, LONGEST_WAIT))
+        steps = range(first, first + KEPT)
+        run = dl.simulate(problem, p, alpha, steps, seeds, start=target, engine="numpy")
     return run.assign(variables(edges)).assign(
         beta_tilde=("feature", target),
         excess_cov=limit.excess_cov.variable,
         floor=limit.floor.variable,
         tail_index=index,
-        settled=index > 0 and wait <= LONGEST_WAIT,
-        normal_sq_error=("draw", normal**2 @ variances),
+        stationary=index > 0 and wait <= LONGEST_WAIT,
+        normal_sq_error=("draw", normal_sq_errors(limit.excess_cov.values)),
     )
 
 
@@ -120,7 +171,7 @@ class Exposure(Outcome):
     beta_tilde: Array
     excess_cov: Array
     tail_index: float
-    settled: bool
+    stationary: bool
     normal_sq_error: Array
 
     def is_still(self) -> bool:
@@ -128,10 +179,22 @@ class Exposure(Outcome):
         return self.tail_index != 0 and bool(self.floor == 0 or not self.sq_error.any())
 
 
-def survival(sq_errors: Array) -> tuple[Array, Array]:
-    """Distances, and the share of the sample that lies at least so far out."""
+class _Tail(NamedTuple):
+    distance: Array  #: falling
+    share: Array  #: of the sample, that lies at least so far out
+
+
+def _tail_of(sq_errors: Array) -> _Tail:
+    """At 70 ranks, evenly spaced on a logarithmic axis."""
     ranks = np.unique(np.geomspace(1, sq_errors.size * 0.95, 70).astype(int))
-    return np.sqrt(np.sort(sq_errors, axis=None)[-ranks]), ranks / sq_errors.size
+    distance = np.sqrt(np.sort(sq_errors, axis=None)[-ranks])
+    return _Tail(distance, ranks / sq_errors.size)
+
+
+def _reached_by(share_of_runs: float, v: Exposure) -> float:
+    """The distance that this share of the runs reach at some step."""
+    furthest = v.sq_error.max(axis=0)
+    return np.sqrt(np.quantile(furthest, 1 - share_of_runs, method="lower"))
 
 
 class Density(FeaturePlot[Exposure]):
@@ -169,29 +232,39 @@ class Density(FeaturePlot[Exposure]):
     def _bulk(self, v: Exposure) -> Array:
         """Corners around the cloud and its ellipse, leaving out the long rays of a heavy tail."""
         if v.is_still():
-            return v.beta_tilde + np.c_[[-0.1, 0.1]] * (np.abs(v.beta_tilde).max() or 1)
-        some = v.beta[:: len(v.beta) // 20].reshape(-1, len(v.beta_tilde))
-        low, lower, upper, high = np.quantile(some, [0, 0.2, 0.8, 1], axis=0, method="nearest")
-        corners = np.r_[[low, high], m.reach(v.beta_tilde, v.excess_cov / 1.3)]
+            room = 0.1 * (np.abs(v.beta_tilde).max() or 1)
+            return np.array([v.beta_tilde - room, v.beta_tilde + room])
+        twenty_steps = v.beta[:: len(v.beta) // 20].reshape(-1, len(v.beta_tilde))
+        low, lower, upper, high = np.quantile(twenty_steps, [0, 0.2, 0.8, 1], 0, method="nearest")
+        around_the_ellipse = m.reach(v.beta_tilde, v.excess_cov / 1.3)
+        corners = np.vstack([low, high, around_the_ellipse])
         if v.tail_index == np.inf:
             return corners
-        return corners.clip(lower - 2 * (upper - lower), upper + 2 * (upper - lower))
+        core = upper - lower
+        return corners.clip(lower - 2 * core, upper + 2 * core)
 
     def _draw_tail(self, ax: Panel, v: Exposure) -> None:
-        distance, share = survival(v.sq_error)
+        sampled = _tail_of(v.sq_error)
         # Where only a few runs have been, the share is their luck, and not the law's.
-        few, many = np.sqrt(np.quantile(v.sq_error.max(axis=0), [0.995, 0.9], method="lower"))
-        distance, share = distance[distance <= few], share[distance <= few]
-        follow(ax.xaxis, distance[share < 0.7])
+        is_trusted = sampled.distance <= _reached_by(0.005, v)
+        tail = _Tail(sampled.distance[is_trusted], sampled.share[is_trusted])
+        follow(ax.xaxis, tail.distance[tail.share < 0.7])  # the nearest would stretch the axis
         ax.locator_params("x", numticks=5)
         if not v.failure():
-            m.line(ax, *survival(v.normal_sq_error), "amber", "if it were normal", lw=1.5)
-        m.dots(ax, distance, share, "iterates", "the runs", zorder=3)
-        if v.settled and v.tail_index < np.inf:
-            anchor, ends = np.argmax(distance <= many), np.array([1, 1e-6])
-            reach = distance[anchor] * (share[anchor] / ends) ** min(1 / v.tail_index, 40)
-            m.line(ax, reach, ends, "theory", "predicted slope −κ", lw=1.3)
-            m.write(ax, 0.8, 0.96, f"κ = {v.tail_index:.2g}", "theory", transform=ax.transAxes)
+            normal = _tail_of(v.normal_sq_error)
+            m.line(ax, normal.distance, normal.share, "amber", "if it were normal", lw=1.5)
+        m.dots(ax, tail.distance, tail.share, "iterates", "the runs", zorder=3)
+        if v.stationary and v.tail_index < np.inf:
+            self._draw_slope(ax, v, tail)
+
+    def _draw_slope(self, ax: Panel, v: Exposure, tail: _Tail) -> None:
+        """The theory gives only a slope, so the line goes through a dot that is well sampled."""
+        anchor = np.argmax(tail.distance <= _reached_by(0.1, v))
+        shares = np.array([1, 1e-6])  # the panel's top and bottom
+        power = min(1 / v.tail_index, 40)  # more would overflow
+        distances = tail.distance[anchor] * (tail.share[anchor] / shares) ** power
+        m.line(ax, distances, shares, "theory", "predicted slope −κ", lw=1.3)
+        m.write(ax, 0.8, 0.96, f"κ = {v.tail_index:.2g}", "theory", transform=ax.transAxes)
 
     def _titles(self, v: Exposure) -> tuple[str, str]:
         if v.is_still():
@@ -199,8 +272,8 @@ class Density(FeaturePlot[Exposure]):
         if v.tail_index == 0:
             fate = "wander" if v.failure() == BRINK else "diverge"
             return f"Single runs {fate}: their first 20 steps", "Distances in those steps"
-        if not v.settled:
-            return "The runs may not have settled yet", "Their distances so far"
+        if not v.stationary:
+            return "The runs may not be stationary yet", "Their distances so far"
         tail = "The tail falls steeply" if v.tail_index == np.inf else "The tail is a power law"
         return "Where the runs spend their time", tail
 
@@ -208,15 +281,26 @@ class Density(FeaturePlot[Exposure]):
         if v.is_still():
             return f"{v.setting()}, the masks add no noise at the target, so runs stay on it."
         if v.tail_index == 0:
-            return f"{v.setting()}, {v.failure()}, and single runs settle into no cloud."
-        index = "above 8" if v.tail_index == np.inf else f"about {v.tail_index:.2g}"
-        index = "too hard to sample" if np.isnan(v.tail_index) else index
-        said = f"{v.setting()}, the tail index κ is {index}."
-        if not v.settled:
+            return f"{v.setting()}, {v.failure()}, and single runs form no cloud."
+        said = f"{v.setting()}, the tail index κ is {_in_words(v.tail_index)}."
+        if not v.stationary:
             return f"{said} After {v.step[0]:,} steps the runs may still be spreading."
         if v.failure():
             return f"{said} There is no ellipse, since {v.failure()}, yet single runs come back."
-        errors = self.pair(v.beta[::8] - v.beta_tilde).reshape(2, -1)
-        squares = (np.linalg.pinv(self.block(v.excess_cov)) @ errors * errors).sum(axis=0)
-        inside = m.percent(np.mean(squares < m.RADIUS**2))
+        inside = m.percent(self._share_inside(v))
         return f"{said} The runs spend {inside} of their time inside the ellipse."
+
+    def _share_inside(self, v: Exposure) -> float:
+        some_steps = v.beta[::8]  # neighbouring steps are much alike
+        errors = self.pair(some_steps - v.beta_tilde).reshape(2, -1)
+        precision = np.linalg.pinv(self.block(v.excess_cov))
+        squared_radii = (precision @ errors * errors).sum(axis=0)
+        return float(np.mean(squared_radii < m.RADIUS**2))
+
+
+def _in_words(index: float) -> str:
+    if np.isnan(index):
+        return "too hard to sample"
+    if index == np.inf:
+        return f"above {LARGEST_INDEX:g}"
+    return f"about {index:.2g}"
