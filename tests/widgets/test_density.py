@@ -112,7 +112,9 @@ def test_chapter_twelves_ladder_agrees_with_the_explorer_on_where_runs_leave():
 
     stops = ladder.sel(alpha=[1.4, 1.5, 1.6, 1.8, 2, 2.2], p=np.arange(1, 21) / 20)
     assert (stops.sel(alpha=2, p=slice(0.95)) < 0).all()
-    for exponent in stops.stack(stop=["alpha", "p"]):
+    # Over ten seeds, the ladder's exponents have standard errors of up to 0.006.
+    is_on_the_border = abs(stops) < 2 * 0.006
+    assert is_on_the_border.mean() < 0.05
+    for exponent in stops.where(~is_on_the_border).stack(stop=["alpha", "p"]).dropna("stop"):
         index = index_in_the_plane(names["problem"], exponent.p.item(), exponent.alpha.item())
-        is_on_the_border = abs(exponent) < 0.003  # within the ladder's sampling error
-        assert (index > 0) == (exponent < 0) or is_on_the_border
+        assert (index > 0) == (exponent < 0)
