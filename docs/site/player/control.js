@@ -24,7 +24,8 @@ export class Control {
 
   /** "p = 0.7" for the keep probability p, and the whole label if it ends in no symbol. */
   stated(stop) {
-    return `${this.label.replace(/.* (.)$/u, "$1")}\u00a0=\u00a0${this.texts[stop]}`;
+    const equals = this.isMenu ? " = " : "\u00a0=\u00a0"; // a number stays on its symbol's line
+    return this.label.replace(/.* (.)$/u, "$1") + equals + this.texts[stop];
   }
 
   /** `changes` states what must change before the control is free, if anything must. */
@@ -37,7 +38,7 @@ export class Control {
     this.readout.ariaHidden = String(!isFixed);
     this.holder.hidden = isFixed;
     this.wayBack.hidden = !isFixed;
-    const words = `Fixed here. Free it at ${changes.join(", ")}`;
+    const words = `Fixed. Free it at ${changes.join(", ")}`;
     write(this.wayBack, isFixed ? words : "");
     this.wayBack.ariaLabel = `${this.label}: ${words}`;
   }

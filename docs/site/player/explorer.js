@@ -34,6 +34,8 @@ class RecordedExplorer {
     // The sentence changes its length, so nothing that can be touched comes after it.
     this.box.prepend(make("div", { className: "explorer-buttons" }, ...buttons));
     this.sentence.before(make("div", { className: "explorer-controls" }, ...rows));
+    const numbers = this.controls.flatMap(({ isMenu, texts }) => (isMenu ? [] : texts));
+    this.box.style.setProperty("--longest-number", Math.max(...numbers.map(({ length }) => length)));
     this.step = this.recording.placeOf("step");
     this.playButton = button("Play", () => this.play(!this.playing));
     this.controls[this.step]?.heading.append(this.playButton);

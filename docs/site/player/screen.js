@@ -70,15 +70,18 @@ export class PictureScreen {
 
   /** Make the picture so many pixels lower, as far as it can still be read. */
   shrinkBy(pixels) {
+    if (pixels <= 0) return;
     const { width, height } = this.scroller.firstChild.getBoundingClientRect();
     const smaller = Math.max(width * (1 - pixels / height), LEAST_WIDTH);
-    if (pixels > 0) this.element.style.setProperty("--most-width", `${Math.floor(smaller)}px`);
+    this.element.style.setProperty("--most-width", `${Math.floor(smaller)}px`);
+    this.element.classList.toggle("smallest", smaller === LEAST_WIDTH);
   }
 
   restoreSize() {
     const widest = Math.max(...this.panels.map(({ left, right }) => right - left));
     this.element.style.setProperty("--share-in-view", widest + MARGIN);
     this.element.style.removeProperty("--most-width");
+    this.element.classList.remove("smallest");
   }
 
   request(frame, url) {
