@@ -5,7 +5,7 @@ from itertools import dropwhile, pairwise
 from statistics import median
 from typing import NamedTuple
 
-from droplab.tables.cells import count_numbers, is_number, is_usual_gap, is_word
+from droplab.tables.cells import MISSING, count_numbers, gap_words, is_number, is_word
 from droplab.tables.lines import Row, note_left_out
 from droplab.tables.messages import OTHER_FORMATS
 from droplab.tables.record import Record
@@ -16,7 +16,8 @@ from droplab.tables.runs import (
     sample_of_numbers,
 )
 
-#: The user's option: the header's line, whether there is a header, or None to guess.
+#: The user's option: the header's line, False for none, True to find the one that there must be,
+#: or None to guess.
 HeaderOption = bool | int | None
 
 MOST_NUMBERS_ABOVE = 20  # in titles and settings; more than that are a table of their own
@@ -36,7 +37,8 @@ def is_line(header: HeaderOption) -> bool:
 class _Top:
     """The top rows of a file, around their first run of rows with numbers, which is the body."""
 
-    def __init__(self, rows: list[Row], body: list[Row]) -> None:
+    def __init__(self, rows: list[Row], body: list[Row], record: Record) -> None:
+        self.gaps = gap_words(record) | set(MISSING)
         self.rows = rows
         self.body = body
         self.width = len(body[0].cells)
@@ -55,7 +57,7 @@ class _Top:
         cells = row.cells
         if len(cells) == self.width - 1:  # a header from R, with no name for the row labels
             cells = ["", *cells]
-        return [cells[j] for j in self.numeric if j < len(cells) and not is_usual_gap(cells[j])]
+        return [cells[j] for j in self.numeric if j < len(cells) and cells[j] not in self.gaps]
 
     def variety(self, row: Row | None) -> int:
         """How many columns of numbers a row could give a name of their own."""
@@ -80,7 +82,7 @@ def _last_block(rows: list[Row]) -> list[Row]:
 
 def find_layout(rows: list[Row], header: HeaderOption, record: Record) -> Layout:
     """The header is the row of words above the numbers. Given its line, `rows` start there."""
-    top = _Top(rows, _body(rows, header, record))
+    top = _Top(rows, _body(rows, header, record), record)
     names = _row_of_names(top, header, record)
     if names is None:
         names = Row(0, [f"column {j + 1}" for j in range(top.width)])
@@ -93,8 +95,8 @@ def find_layout(rows: list[Row], header: HeaderOption, record: Record) -> Layout
     else:
         start = _start_below(names, top)
     _leave_out_rows_above(start, names, top, record)
-    data = [row for row in top.body if row.line >= start]
-    return Layout(_with_a_name_for_each_field(names, data), start, top.numeric)
+    observations = [row for row in top.body if row.line >= start]
+    return Layout(_with_a_name_for_each_field(names, observations), start, top.numeric)
 
 
 def _body(rows: list[Row], header: HeaderOption, record: Record) -> list[Row]:
@@ -133,24 +135,29 @@ def _row_of_names(top: _Top, header: HeaderOption, record: Record) -> Row | None
         return None
     heading = _most_varied_heading(top)
     first = top.data[0]
-    # Only some of the names are numbers, and any heading above them names groups of columns.
+    # Only some of the names are numbers, as in "mean, 2020, 2021". A heading above them with
+    # fewer distinct words names groups of columns.
     has_words = any(map(is_word, top.in_number_columns(first)))
     if has_words and top.variety(heading) < top.variety(first):
-        return first
+        return _numbers_as_names(first, record)
     if heading is None:
         commented = _names_in_last_comment(top)
         if commented is not None:
             return commented
         if header is True:
             return first
-    # All the names are numbers, such as years or wavelengths.
+    # All the names are numbers, such as years or wavelengths. That is less likely, so a heading
+    # above them must name groups of two columns or more, as "sales, sales" does over "2020, 2021".
     if 2 * top.variety(heading) <= top.variety(first) and _starts_with_numbers_as_names(top):
-        record.asides.append(
-            f"Took the numbers on line {first.line} for the header. If they are data, "
-            "pass header=False."
-        )
-        return first
+        return _numbers_as_names(first, record)
     return heading
+
+
+def _numbers_as_names(row: Row, record: Record) -> Row:
+    record.asides.append(
+        f"Took the numbers on line {row.line} for the header. If they are data, pass header=False."
+    )
+    return row
 
 
 def _most_varied_heading(top: _Top) -> Row | None:
@@ -195,13 +202,18 @@ def _start_below(names: Row, top: _Top) -> int:
 def _leave_out_rows_above(start: int, names: Row, top: _Top, record: Record) -> None:
     """With a note; but refuse them if they hold enough numbers to be a table."""
     skipped = [row for row in top.rows if row.line < start and row.line != names.line]
+    # Up here even "#1, 2, 3" is a remark, since nothing that is skipped is fitted.
     counts = [count_numbers(row.cells) for row in skipped if not row.cells[0].startswith("#")]
+    # A setting has one number. A row of data has several, in half the columns of numbers or more.
     like_data = [count for count in counts if count > 1 and 2 * count >= len(top.numeric)]
     if len(like_data) > 1 or sum(counts) > MOST_NUMBERS_ABOVE:
-        raise ValueError(
+        message = (
             f"The file holds two tables, one of them above line {start}. Save each in a file of "
-            f"its own. To read the second alone, pass header={names.line}."
+            "its own."
         )
+        if names.line:
+            message += f" To read the second alone, pass header={names.line}."
+        raise ValueError(message)
     remedy = "If the names are on another line, pass its number as header."
     note_left_out(skipped, f"above the data. {remedy}", record)
 

@@ -227,3 +227,24 @@ def test_a_faulty_last_row_is_no_remark():
     with pytest.raises(ValueError, match="'oops' on line 5"):
         Problem.from_table(text("kind,y\na,1\nb,2\na,4\nb,oops\n"), "y")
     assert len(tables.read(text("y\n1\n2\n4\noops\n"))) == 4
+
+
+def test_a_word_in_na_does_not_make_the_first_row_a_header():
+    content = "n.d.,7,3.3\n1.5,2,4.1\n2.5,9,1.7\n0.5,4,6.2\n"
+    frame = tables.read(text(content), na=["n.d."])
+    assert list(frame) == ["column 1", "column 2", "column 3"]
+    assert frame["column 2"].tolist() == [7, 2, 9, 4]
+
+
+def test_a_header_with_numbers_among_its_names_is_noted():
+    content = "y,2020,2021\n1.5,2,4.1\n2.5,9,1.7\n0.5,4,6.2\n3.5,1,2.2\n"
+    problem = Problem.from_table(text(content), "y")
+    assert problem.features == ("2020", "2021")
+    assert any("pass header=False" in note for note in problem.notes)
+
+
+def test_a_second_table_without_names_is_offered_no_line_of_names():
+    content = "1,2\n3,5\n4,9\ntitle\n1.5,2,4.1\n2.5,9,1.7\n0.5,4,6.2\n3.5,1,2.2\n"
+    with pytest.raises(ValueError, match="two tables") as refusal:
+        tables.read(text(content))
+    assert "header=" not in str(refusal.value)
