@@ -89,23 +89,23 @@ def advise(
     training = _training(request, budget)
 
     with reporting(progress), np.errstate(all="ignore"):
-        checked = validation(problem)
+        validated = validation(problem)
         caution = missing_intercept(problem)
         if caution:
             warn(caution)
-        fits = compare_fits(checked.left_out, p, training.penalty(problem.n))
+        fits = compare_fits(validated.left_out, p, training.penalty(problem.n))
         if budget is None:
             plans = for_tolerance(problem, training, fits, tolerance)
         else:
-            plans = for_budget(problem, training, fits, budget, checked.left_out)
+            plans = for_budget(problem, training, fits, budget, validated.left_out)
 
     grid = Grid(problem, fits.p, plans.last.alpha, scheme=scheme, optimizer=optimizer, masks=masks)
-    if checked.left_out.design.determined.all():  # or validation has warned
+    if validated.left_out.design.determined.all():  # otherwise `validation` has warned already
         warn_if_not_unique(grid)
     advice = grid.label(_variables(problem, fits, plans), scheme=scheme, tolerance=tolerance)
     if budget is not None:
         advice.attrs["budget"] = budget
-    advice.attrs["summary"] = summary(problem, training, checked, fits, plans)
+    advice.attrs["summary"] = summary(problem, training, validated, fits, plans)
     return advice
 
 
@@ -116,7 +116,7 @@ def _checked_tolerance(tolerance: float) -> float:
 
 def _require_one_loop(request: Grid) -> None:
     """Refuse a training that cannot be advised on, before any work."""
-    training = request.trainings[0]
+    training = request.trainings[0]  # a sweep has several, and is refused below
     training.require_known(KNOWN_TO_THE_ADVICE, "advise", "compare step sizes with simulate")
     if not training.regularises:
         raise ValueError(
@@ -134,7 +134,7 @@ def _require_one_loop(request: Grid) -> None:
 def _checked_budget(request: Grid, steps: int | None) -> int | None:
     budget = None
     if steps is not None:
-        one_number("steps", steps)
+        one_number("steps", steps)  # refuses a list
         budget = int(whole_numbers("steps", steps, "the budget of gradient steps", least=1))
     sgd = request.optimizer
     followed = sgd.schedule or reshuffles(sgd, request.problem.n)
@@ -190,6 +190,7 @@ def _variables(problem: Problem, fits: Fits, plans: Plans) -> dict[str, Variable
             "budget_gap_se": (verdict.gap_se, "standard error of the difference of those errors"),
         }
     average_lr = three_digits(lr_per_alpha * averaged.alpha)
+    # Where averaging does not help, its plan is NaN already, but for its infinite steps.
     average_steps = float(averaged.steps) if plans.averaging_helps else np.nan
     scalars |= {
         "dropout_helps": (dropout_helps, "dropout lowers the error on hidden rows"),
@@ -202,4 +203,5 @@ def _variables(problem: Problem, fits: Fits, plans: Plans) -> dict[str, Variable
         "average_steps": (average_steps, "steps for the average"),
         "average_excess_error": (averaged.error, "expected excess error of the average"),
     }
-    return {name: ("", value, long_name) for name, (value, long_name) in scalars.items()}
+    no_dimensions = ""
+    return {name: (no_dimensions, value, long_name) for name, (value, long_name) in scalars.items()}

@@ -131,10 +131,10 @@ def _is_exact_sum(numbers: list[Array], last: int) -> bool:
         for column in numbers
         if np.count_nonzero(~np.isnan(column[:last])) >= LEAST_ROWS_ABOVE
     ]
-    if _columns_summed(well_filled, last) < LEAST_COLUMNS:
+    if _columns_totalled_by(well_filled, last) < LEAST_COLUMNS:
         return False
     # In a series that doubles, the row before is such a sum too.
-    return _columns_summed(numbers, last - 1) < _columns_summed(numbers, last)
+    return _columns_totalled_by(numbers, last - 1) < _columns_totalled_by(numbers, last)
 
 
 def _is_total_in_some_column(numbers: list[Array], labels: _Labels, last: int) -> bool:
@@ -142,10 +142,10 @@ def _is_total_in_some_column(numbers: list[Array], labels: _Labels, last: int) -
     if not TOTAL.search(labels.unique.get(last, "")):
         return False
     beside_other_totals = _columns_added(numbers, sorted(labels.totals))[-1]
-    return bool(beside_other_totals > 0) or _columns_summed(numbers, last) > 0
+    return bool(beside_other_totals > 0) or _columns_totalled_by(numbers, last) > 0
 
 
-def _columns_summed(numbers: list[Array], row: int) -> int:
+def _columns_totalled_by(numbers: list[Array], row: int) -> int:
     """In how many columns one row adds up all those above it."""
     return int(_columns_added(numbers, [row])[0])
 

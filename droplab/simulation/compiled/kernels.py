@@ -68,7 +68,9 @@ class Burst(NamedTuple):
 
     multipliers: Array  #: the schedule's value for each step
     slots: Integers  #: each step's place in `kept`, or `NOT_KEPT`
-    kept: Array  #: (slot, cell, feature, lane of any group)
+    #: (slot, cell, feature, lane of any group). For an average it gets the running sum, which
+    #: `run.py` divides.
+    kept: Array
 
 
 class Gram(NamedTuple):
@@ -102,7 +104,10 @@ class Batch(NamedTuple):
 
 @compiled
 def draw(states: Bits, block: int, outputs: Bits, count: int) -> None:
-    """The next `count` words of each seed in the quartet from `block` on: NumPy's SFC64."""
+    """The next `count` words of each seed in the quartet from `block` on: NumPy's SFC64.
+
+    Here a vector holds four 64-bit numbers, one for each generator, and not a group's seeds.
+    """
     a = load(states, (0, block))
     b = load(states, (1, block))
     c = load(states, (2, block))
@@ -136,7 +141,8 @@ def _times_mask(
     """`value` times this feature's entry of the mask whose words begin at `first_word`."""
     if feature == masks.bias:
         return value * masks.p[cell]
-    words = load(masks.words, (first_word + feature, group * SEEDS % QUARTET))
+    lane_in_quartet = group * SEEDS % QUARTET
+    words = load(masks.words, (first_word + feature, lane_in_quartet))
     return masked(value, words, masks.largest_kept[cell])
 
 
@@ -278,18 +284,19 @@ def _descend(
 
 
 @inlined
-def _pick(batch: Batch, first: int, count: int, group: int) -> None:
-    """Copy each seed's rows into its lane of `picked`, from place `first` of `batch.rows` on.
+def _pick(batch: Batch, first_in_burst: int, count: int, group: int) -> None:
+    """Copy each seed's rows into its lane of `picked`, from that place of `batch.rows` on.
 
     Meanwhile fetch its next ones, since a long table does not stay in the cache.
     """
     X = batch.X_bits
     Y = batch.Y_bits
     d = X.shape[1]
-    ahead = min(count, len(batch.rows) - first - count)
+    # Less near the end, to stay in bounds.
+    ahead = min(count, len(batch.rows) - first_in_burst - count)
     for place in range(count):
-        now = batch.rows[first + place, group * SEEDS :]
-        soon = batch.rows[first + place + ahead, group * SEEDS :]
+        now = batch.rows[first_in_burst + place, group * SEEDS :]
+        soon = batch.rows[first_in_burst + place + ahead, group * SEEDS :]
         for first_lane in range(0, SEEDS, 4):
             for own in range(first_lane, first_lane + 4):
                 column = min(group * SEEDS + own, Y.shape[1] - 1)  # 0 if all seeds share Y
@@ -314,6 +321,7 @@ def _pick_four(batch: Batch, rows: Words, place: int, first_lane: int) -> None:
     row2, row3 = rows[first_lane + 2], rows[first_lane + 3]
     for start in range(0, d, 4):
         j = min(start, d - 4)  # the last square overlaps the one before
+        # Interleaving takes abcd and efgh to aebf and cgdh. Done twice, it transposes the square.
         even_low, even_high = interleave(load(X, (row0, j)), load(X, (row2, j)))
         odd_low, odd_high = interleave(load(X, (row1, j)), load(X, (row3, j)))
         features = interleave(even_low, odd_low) + interleave(even_high, odd_high)  # a tuple of 4
