@@ -96,7 +96,8 @@ def test_a_table_that_scrolls_says_so_above_its_first_row(page):
 
 def test_no_figure_shrinks_until_its_labels_cannot_be_read(page):
     for figure in page.locator(".cell_output:not(:has(.explorer)) img").all():
-        scale = figure.bounding_box()["width"] / int(figure.get_attribute("width"))
+        own_width = figure.evaluate("image => +image.getAttribute('width') || image.naturalWidth")
+        scale = figure.bounding_box()["width"] / own_width
         assert 14 * scale > 7.5  # at a figure's own size its labels are 14 pixels high
 
 
