@@ -13,7 +13,7 @@ from droplab import widgets
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "browser"))
 import lab  # noqa: E402
 
-NAMES = [name for name in widgets.__all__ if name.islower() and name != "playground"]
+NAMES = [name for name in widgets.__all__ if name.islower() and name not in ("playground", "check")]
 PRESSES, MOVES = 7, 1000
 BASELINE = """
 import matplotlib.pyplot as plt

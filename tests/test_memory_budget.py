@@ -2,6 +2,7 @@
 
 import asyncio
 import runpy
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -23,5 +24,6 @@ def test_a_kernel_that_is_still_starting_is_passed_over(pytestconfig):
     manager = SimpleNamespace(
         list_kernel_ids=kernels.keys, get_kernel=kernels.get, shutdown_kernel=shutdown_kernel
     )
-    asyncio.run(make_room(manager))
+    with ThreadPoolExecutor() as threads:  # the browser tests leave a loop running in this thread
+        threads.submit(asyncio.run, make_room(manager)).result()
     assert stopped == ["old"]

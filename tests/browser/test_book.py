@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from droplab import widgets
 
 BOOK = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
-NAMES = [name for name in widgets.__all__ if name.islower() and name != "playground"]
+NAMES = [name for name in widgets.__all__ if name.islower() and name not in ("playground", "check")]
 FAULTS = ".jupyter-widgets-error-widget, mjx-merror, [data-mime-type$='stderr']"
 #: What a reader sees of the prose and the widgets, leaving out code and typeset formulas.
 PROSE = """() => [

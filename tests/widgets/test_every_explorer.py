@@ -17,7 +17,7 @@ NAMES = [
     name
     for name in widgets.__all__
     if name.islower()
-    and name not in ("playground", "your_data")
+    and name not in ("playground", "your_data", "check")
     and not Path(__file__).with_name(f"test_{name}.py").exists()
 ]
 TRAPS |= {
