@@ -57,7 +57,7 @@ def ten_epochs():
     epochs = cold(embeddings, 1, optimizer=loop, steps=940)
     fresh = cold(embeddings, 1, optimizer=dl.SGD(32, 0.9), steps=940, progress=False)
     report("3,000 × 384, ten epochs: seconds", epochs)
-    report("  over the advice for fresh batches", epochs / fresh, "about 1")
+    report("  over the advice for fresh batches", epochs / fresh, "< 1")
     sparse = cold(sparse_embeddings, 1, optimizer=loop, steps=940)
     report("  with sparse features, over dense ones", sparse / epochs, "about 1")
 

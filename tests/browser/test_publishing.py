@@ -81,4 +81,5 @@ def test_one_setting_takes_the_solutions_off_the_site_and_binder(fork):
     assert len(copies) == 1 + 14
     for text in [chapter, *(copy.read_text("utf-8") for copy in copies)]:
         assert "Exercise" in text and ">Solution<" not in text and "Solution in code" not in text
+        assert ">Hint<" in text
     assert "bin/droplab --no-solutions" in running and "Scripts\\droplab --no-solutions" in running
